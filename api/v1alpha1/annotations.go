@@ -1,0 +1,25 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+// Annotation keys.
+const (
+	// CostAnnotation is the cost that the ReplicaSet controller obeys: the lowest goes first.
+	CostAnnotation = corev1.PodDeletionCost
+	// WrittenCostAnnotation repeats a cost that Downrank wrote. A cost that differs from it is someone else's.
+	WrittenCostAnnotation = "downrank.dev/written-cost"
+	// HintAnnotation is an integer on a pod, read by the PodHint ranker: the lowest goes first.
+	HintAnnotation = "downrank.dev/hint"
+	// ProfileAnnotation, on a workload or its pods, picks a profile by name.
+	ProfileAnnotation = "downrank.dev/profile"
+)
+
+// ProfileNone, as the value of ProfileAnnotation, opts a group out.
+const ProfileNone = "none"
+
+// The range of Downrank's costs: positive, so that an unranked pod goes first, and small, since
+// Karpenter reads the magnitude.
+const (
+	MinCost int32 = 1
+	MaxCost int32 = 1_000_000
+)

@@ -1,0 +1,95 @@
+package v1alpha1
+
+import (
+	"math/bits"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// SignalSource describes a value that is polled outside the planner and handed to a ranker.
+// The types in this file are its only implementations.
+type SignalSource interface {
+	// Schedule says when the source is polled.
+	Schedule() Polling
+	isSignalSource()
+}
+
+// Polling is the timing that all sources share.
+type Polling struct {
+	// Interval is the time between polls.
+	Interval metav1.Duration `json:"interval,omitzero"`
+	// Timeout bounds one request.
+	Timeout metav1.Duration `json:"timeout,omitzero"`
+	// MaxAge is how long a value outlives the last poll that gave it.
+	MaxAge metav1.Duration `json:"maxAge,omitzero"`
+	// MinRewriteInterval is the least time between two rewrites of a group that this source causes.
+	MinRewriteInterval metav1.Duration `json:"minRewriteInterval,omitzero"`
+}
+
+// Schedule implements SignalSource.
+func (p Polling) Schedule() Polling { return p }
+
+func (Polling) isSignalSource() {}
+
+// Steps puts a noisy value into steps, so that pods of like load tie.
+type Steps struct {
+	// IdleBelow is the size under which a value counts as 0.
+	IdleBelow *float64 `json:"idleBelow,omitempty"`
+	// StepFactor is the ratio between one step and the next.
+	StepFactor float64 `json:"stepFactor,omitempty"`
+}
+
+// ResourceUsageSource reads a pod's usage from metrics.k8s.io: CPU in cores, memory in MiB.
+type ResourceUsageSource struct {
+	Polling  `json:",inline"`
+	Steps    `json:",inline"`
+	Resource corev1.ResourceName `json:"resource,omitempty"`
+	// Container limits the sum to one container.
+	Container string `json:"container,omitempty"`
+}
+
+// PrometheusSource reads one instant query whose series name their pods by label.
+type PrometheusSource struct {
+	Polling         `json:",inline"`
+	Steps           `json:",inline"`
+	Address         string `json:"address"`
+	Query           string `json:"query"`
+	NamespaceLabel  string `json:"namespaceLabel,omitempty"`
+	PodLabel        string `json:"podLabel,omitempty"`
+	BearerTokenFile string `json:"bearerTokenFile,omitempty"`
+	CAFile          string `json:"caFile,omitempty"`
+}
+
+// HTTPProbeSource reads a number from each pod's own IP.
+type HTTPProbeSource struct {
+	Polling `json:",inline"`
+	Steps   `json:",inline"`
+	Port    int32  `json:"port"`
+	Path    string `json:"path,omitempty"`
+	// Concurrency bounds the requests in flight.
+	Concurrency int32 `json:"concurrency,omitempty"`
+}
+
+// LeaseSource gives 1 to a pod that holds a Lease in its namespace, and 0 to the others.
+type LeaseSource struct {
+	Polling `json:",inline"`
+	// LeaseName limits the search to one Lease.
+	LeaseName string `json:"leaseName,omitempty"`
+}
+
+// NodeLoadSource gives each pod the number of pods that keep its node occupied, rounded down by
+// NodeLoadStep. Pods on a node that cannot be removed get no value.
+type NodeLoadSource struct {
+	Polling `json:",inline"`
+	// Settle is how long a node must stay in a neighbouring step before it counts.
+	Settle metav1.Duration `json:"settle,omitzero"`
+}
+
+// NodeLoadStep rounds a pod count down to 0, 1, 2, 3, 4, 8, 16 and so on.
+func NodeLoadStep(pods int) int {
+	if pods < 4 {
+		return pods
+	}
+	return 1 << (bits.Len(uint(pods)) - 1)
+}

@@ -1,0 +1,79 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+// division splits a group by who decides each pod's turn.
+type division struct {
+	// first go before the ranked pods, and last after them, whatever Downrank writes.
+	first, last []rankers.Candidate
+	// ranked is in the order that breaks ties: pods with no cost, youngest first, then the published order.
+	ranked []rankers.Candidate
+	// unpublished is the number of ranked pods with no cost.
+	unpublished int
+	space       costSpace
+	// lowestForeign is the pod with the lowest positive foreign cost, if that is within Downrank's range.
+	lowestForeign *rankers.Pod
+	highestOwn    int32
+}
+
+// publishedCost is 0 for a pod with no cost of Downrank's.
+func publishedCost(pod *rankers.Pod) int32 {
+	if pod.Cost.Origin == rankers.OwnCost {
+		return pod.Cost.Value
+	}
+	return 0
+}
+
+func divide(members []rankers.Candidate, overwrite bool) division {
+	d := division{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
+	for _, member := range members {
+		pod := member.Pod
+		foreign := pod.Cost.Origin == rankers.ForeignCost && !overwrite
+		d.highestOwn = max(d.highestOwn, publishedCost(pod))
+		// An unready pod's cost counts as well, or a readiness flap would bring Downrank back and forth.
+		if value := pod.Cost.Value; foreign && value > 0 && value <= v1alpha1.MaxCost &&
+			(value <= d.space.ceiling || value == d.space.ceiling+1 && pod.Name < d.lowestForeign.Name) {
+			d.lowestForeign, d.space.ceiling = pod, value-1
+		}
+		switch {
+		case !pod.Serving() || foreign && pod.Cost.Value <= 0:
+			d.first = append(d.first, member)
+			if cost := publishedCost(pod); cost != 0 {
+				d.space.taken = append(d.space.taken, cost)
+			}
+		case foreign:
+			d.last = append(d.last, member)
+		default:
+			d.ranked = append(d.ranked, member)
+			if publishedCost(pod) == 0 {
+				d.unpublished++
+			}
+		}
+	}
+	slices.Sort(d.space.taken)
+	d.space.taken = slices.Compact(d.space.taken)
+	slices.SortFunc(d.ranked, func(a, b rankers.Candidate) int {
+		if order := cmp.Compare(publishedCost(a.Pod), publishedCost(b.Pod)); order != 0 {
+			return order
+		}
+		if order := b.Pod.Created.Compare(a.Pod.Created); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.Pod.Name, b.Pod.Name)
+	})
+	return d
+}
+
+// conflicts reports whether a positive foreign cost would not outlive Downrank's values. With none of
+// those in place it is taken as a conflict too, since squeezing under a writer whose next value may be
+// lower would rewrite the group each time, and since a restart must find a withdrawn group as it was.
+func (d *division) conflicts() bool {
+	return d.lowestForeign != nil &&
+		(d.highestOwn == 0 || d.highestOwn > d.space.ceiling || int(d.space.ceiling) < len(d.ranked)+len(d.space.taken))
+}

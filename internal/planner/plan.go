@@ -1,0 +1,162 @@
+// Package planner is the only path from a snapshot to costs. It is pure: it reads no clock and writes nothing.
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/stock"
+	"github.com/downrank/downrank/rankers"
+)
+
+// Readings gives one signal's value for a pod.
+type Readings func(pod *rankers.Pod) (value float64, ok bool)
+
+// Signals gives the current readings of a signal, or nil if it has none.
+type Signals func(signal *policy.Signal) Readings
+
+// Request is all that a plan depends on.
+type Request struct {
+	Policy *policy.Policy
+	Group  *snapshot.Group
+	Now    time.Time
+	// Signals may be nil.
+	Signals Signals
+	// StayWithdrawn keeps Downrank's costs out of a group that lately had a conflicting foreign cost.
+	StayWithdrawn bool
+	Detail        Detail
+}
+
+// Detail says how much of the order to explain.
+type Detail int
+
+// The levels of detail, each including the one before.
+const (
+	CostsOnly Detail = iota
+	WithReasons
+	WithScores
+)
+
+// Plan is a group's deletion order and the writes that publish it.
+type Plan struct {
+	// Profile is nil if none applies.
+	Profile *policy.Profile
+	// Skip is nil if the group is ranked.
+	Skip *Skip
+	// Conflict is true while a foreign cost forces the withdrawal of Downrank's.
+	Conflict bool
+	// Order holds all active pods of a ranked group, first victim first.
+	Order []Place
+	// Writes are in an order that leaves a half-written group no worse than an unranked one.
+	Writes []Write
+}
+
+// Place is a pod's place in the order.
+type Place struct {
+	rankers.Candidate
+	// Cost is what the ReplicaSet controller reads once the writes are done.
+	Cost int32
+	// Ranker decided the place. It is empty when none did.
+	Ranker string
+	Reason string
+	Scores []Score
+}
+
+// Write sets a pod's cost, or with cost 0 removes what Downrank wrote on it.
+type Write struct {
+	Pod  *rankers.Pod
+	Cost int32
+}
+
+// Result is the pod's cost after the write.
+func (w Write) Result() rankers.Cost {
+	switch {
+	case w.Cost != 0:
+		return rankers.Cost{Value: w.Cost, Origin: rankers.OwnCost, Marked: true}
+	case w.Pod.Cost.Origin == rankers.ForeignCost:
+		return rankers.Cost{Value: w.Pod.Cost.Value, Origin: rankers.ForeignCost}
+	}
+	return rankers.Cost{}
+}
+
+// Make plans one group.
+func Make(request Request) Plan {
+	profile, skip := Choose(request.Policy, request.Group)
+	members := request.Group.Members
+	if skip != nil {
+		if skip.Reason == TooFewPods {
+			return Plan{Profile: profile, Skip: skip}
+		}
+		return Plan{Skip: skip, Writes: Withdrawal(members)}
+	}
+	parts := divide(members, profile.OverwriteForeignCosts)
+	if parts.conflicts() {
+		blocker := parts.lowestForeign
+		return Plan{Profile: profile, Conflict: true, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, fmt.Sprintf(
+			"pod %s has someone else's cost of %d, which Downrank's costs would outrank; use %s instead, or set foreignCosts: Overwrite",
+			blocker.Name, blocker.Cost.Value, v1alpha1.HintAnnotation)}}
+	}
+	if request.StayWithdrawn && !profile.OverwriteForeignCosts {
+		return Plan{Profile: profile, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, "someone else set a conflicting cost in the last ten minutes"}}
+	}
+	plan := Plan{Profile: profile, Order: make([]Place, 0, len(members))}
+	plan.appendUnranked(parts.first, request.Now)
+	if len(parts.ranked) > 0 {
+		plan.appendRanked(request, &parts)
+	}
+	plan.appendUnranked(parts.last, request.Now)
+	return plan
+}
+
+// Withdrawal removes Downrank's annotations, from the first victim upward.
+func Withdrawal(members []rankers.Candidate) []Write {
+	var writes []Write
+	for _, member := range members {
+		if member.Pod.Cost.Marked {
+			writes = append(writes, Write{Pod: member.Pod})
+		}
+	}
+	slices.SortFunc(writes, func(a, b Write) int {
+		return cmp.Or(cmp.Compare(a.Pod.Cost.Value, b.Pod.Cost.Value), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	return writes
+}
+
+func (p *Plan) appendUnranked(members []rankers.Candidate, now time.Time) {
+	// Unready pods and equal foreign costs are ordered by the ReplicaSet controller, not by Downrank.
+	slices.SortFunc(members, func(a, b rankers.Candidate) int {
+		return cmp.Or(stock.Compare(stock.KeyOf(a.Pod), stock.KeyOf(b.Pod), now), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	for _, member := range members {
+		reason := "has someone else's cost"
+		switch {
+		case member.Pod.NodeName == "":
+			reason = "not scheduled, so it goes first whatever its cost"
+		case !member.Pod.Serving():
+			reason = "not ready, so it goes first whatever its cost"
+		}
+		p.Order = append(p.Order, Place{Candidate: member, Cost: member.Pod.Cost.Value, Reason: reason})
+	}
+}
+
+func (p *Plan) appendRanked(request Request, parts *division) {
+	contest := newContest(request, p.Profile, parts)
+	order, costs := contest.cheapestOrder(parts.space)
+	start := len(p.Order)
+	for at, pod := range order {
+		p.Order = append(p.Order, Place{Candidate: parts.ranked[pod], Cost: costs[at]})
+	}
+	if request.Detail > CostsOnly {
+		contest.explain(order, p.Order[start:], request.Detail)
+	}
+	for _, place := range slices.Backward(p.Order[start:]) {
+		if place.Cost != publishedCost(place.Pod) {
+			p.Writes = append(p.Writes, Write{place.Pod, place.Cost})
+		}
+	}
+}

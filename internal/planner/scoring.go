@@ -1,0 +1,139 @@
+package planner
+
+import (
+	"math"
+
+	"k8s.io/kube-scheduler/framework"
+)
+
+const maxScore = float64(framework.MaxScore)
+
+// scale maps one ranker's turned values to 0..MaxScore.
+type scale struct {
+	low, high float64
+	// someAbstain is true if the ranker has no value for one of the pods compared.
+	someAbstain bool
+}
+
+func emptyScale() scale { return scale{low: math.Inf(1), high: math.Inf(-1)} }
+
+func (s *scale) include(value float64) {
+	if value == abstained {
+		s.someAbstain = true
+		return
+	}
+	if value < s.low {
+		s.low = value
+	}
+	if value > s.high {
+		s.high = value
+	}
+}
+
+func (s scale) tellsApart() bool { return s.low < s.high || s.someAbstain && s.low == s.high }
+
+// fixedFor replaces the observed range with the ranker's threshold, if it has one.
+func (s scale) fixedFor(c *column) scale {
+	switch {
+	case c.Threshold == 0:
+	case c.Traits.LowestFirst:
+		s.low, s.high = -c.Threshold, 0
+	default:
+		s.low, s.high = 0, c.Threshold
+	}
+	return s
+}
+
+// normalise gives 0 to a pod with no value, and keeps it behind pods that all have the same one.
+func (s scale) normalise(value float64) float64 {
+	switch {
+	case value == abstained:
+		return 0
+	case s.low < s.high:
+		return maxScore * ((value - s.low) / (s.high - s.low))
+	case s.someAbstain:
+		return maxScore
+	}
+	return 0
+}
+
+// observe stores each class's value in its values[slot], and returns the range over all their pods.
+func (f *field) observe(j judge, slot int, classes []*class) scale {
+	observed := emptyScale()
+	for _, c := range classes {
+		c.values[slot] = j.value(c.first())
+		observed.include(c.values[slot])
+		if j.column == f.fine {
+			observed.include(j.values[c.members[len(c.members)-1].pod()])
+		}
+	}
+	return observed
+}
+
+// bestVictims returns the classes whose first pods tie for deletion now. The next call reuses the slice.
+func (f *field) bestVictims() []*class {
+	f.best = append(f.best[:0], f.live...)
+	for _, tier := range f.tiers {
+		if len(f.best) == 1 {
+			break
+		}
+		f.best = f.narrow(tier, f.best)
+	}
+	return f.best
+}
+
+// narrow keeps the classes with the tier's highest score.
+func (f *field) narrow(tier []judge, classes []*class) []*class {
+	for _, c := range classes {
+		c.score = 0
+	}
+	telling, lastTelling := 0, 0
+	for slot, j := range tier {
+		observed := f.observe(j, slot, classes)
+		if !observed.tellsApart() {
+			continue
+		}
+		telling, lastTelling = telling+1, slot
+		if len(tier) > 1 {
+			observed = observed.fixedFor(j.column)
+			for _, c := range classes {
+				c.score += j.Weight * observed.normalise(c.values[slot])
+			}
+		}
+	}
+	if telling > 1 {
+		classes = keepHighest(classes, func(c *class) float64 { return c.score })
+		telling, lastTelling = differing(classes, len(tier))
+	}
+	// Where one ranker alone differs its values decide, so that rounding cannot merge them.
+	if telling == 1 {
+		classes = keepHighest(classes, func(c *class) float64 { return c.values[lastTelling] })
+	}
+	return classes
+}
+
+// differing counts the slots in which the classes' values are not all equal, and returns the last.
+func differing(classes []*class, slots int) (count, last int) {
+	for slot := range slots {
+		for _, c := range classes[1:] {
+			if c.values[slot] != classes[0].values[slot] {
+				count, last = count+1, slot
+				break
+			}
+		}
+	}
+	return count, last
+}
+
+func keepHighest(classes []*class, value func(*class) float64) []*class {
+	kept, highest := classes[:1], value(classes[0])
+	for _, c := range classes[1:] {
+		switch v := value(c); {
+		case v > highest:
+			kept, highest = append(kept[:0], c), v
+		case v == highest:
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}

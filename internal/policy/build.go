@@ -1,0 +1,217 @@
+package policy
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/text"
+	"github.com/downrank/downrank/rankers"
+)
+
+const maxWeight = 1_000_000
+
+// ownerKindAdvice covers the kinds that people list by mistake.
+var ownerKindAdvice = map[string]string{
+	"Deployment":       "a Deployment's pods are controlled by a ReplicaSet; list that",
+	"Rollout":          "a Rollout's pods are controlled by a ReplicaSet; list that",
+	"DeploymentConfig": "a DeploymentConfig's pods are controlled by a ReplicationController; list that",
+	"DaemonSet":        "DaemonSet pods are never ranked",
+	"Node":             "mirror pods are never ranked",
+}
+
+type builder struct {
+	shapeChecker
+	registry rankers.Registry
+	policy   *Policy
+}
+
+func build(document json.RawMessage, registry rankers.Registry) (*Policy, error) {
+	b := builder{registry: registry}
+	var source v1alpha1.RankingPolicy
+	if err := json.Unmarshal(b.prune(document, reflect.TypeOf(source), nil), &source); err != nil {
+		return nil, err
+	}
+	b.policy = &Policy{Paused: source.Paused}
+	b.choice(field.NewPath("apiVersion"), source.APIVersion, v1alpha1.GroupVersion.String())
+	b.choice(field.NewPath("kind"), source.Kind, v1alpha1.PolicyKind)
+	if source.Profiles == nil {
+		b.add(field.Required(field.NewPath("profiles"), "list the profiles; [] ranks nothing and removes all of Downrank's costs"))
+	}
+	for i := range source.Profiles {
+		b.policy.Profiles = append(b.policy.Profiles, b.profile(&source.Profiles[i], field.NewPath("profiles").Index(i)))
+	}
+	if len(b.faults) > 0 {
+		return nil, Faults(b.faults)
+	}
+	slices.Sort(b.policy.PodAnnotations)
+	b.policy.PodAnnotations = slices.Compact(b.policy.PodAnnotations)
+	return b.policy, nil
+}
+
+// add skips a fault that only follows from a value of the wrong type having been dropped.
+func (b *builder) add(faults ...*field.Error) {
+	for _, fault := range faults {
+		if !slices.ContainsFunc(b.faults[max(0, len(b.faults)-1000):], func(known *field.Error) bool {
+			return fault.Field == known.Field || strings.HasPrefix(fault.Field, known.Field+".")
+		}) {
+			b.faults = append(b.faults, fault)
+		}
+	}
+}
+
+func (b *builder) choice(path *field.Path, value string, valid ...string) {
+	switch {
+	case value == "":
+		b.add(field.Required(path, "use "+strings.Join(slices.Sorted(slices.Values(valid)), ", ")))
+	case !slices.Contains(valid, value):
+		b.add(field.Invalid(path, text.Shorten(value, 100), text.Suggest(value, valid)))
+	}
+}
+
+func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
+	profile := &Profile{
+		Name: source.Name, IncludeSystemCritical: source.IncludeSystemCritical,
+		OverwriteForeignCosts: source.ForeignCosts == v1alpha1.ForeignCostsOverwrite,
+	}
+	switch name := path.Child("name"); {
+	case source.Name == "":
+		b.add(field.Required(name, "name the profile"))
+	case source.Name == v1alpha1.ProfileNone:
+		b.add(field.Invalid(name, source.Name, "is reserved for opting out"))
+	case b.policy.Profile(source.Name) != nil:
+		b.add(field.Duplicate(name, source.Name))
+	case len(validation.IsValidLabelValue(source.Name)) > 0:
+		b.add(field.Invalid(name, text.Shorten(source.Name, 100), "must be at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"))
+	}
+	b.choice(path.Child("foreignCosts"), string(cmp.Or(source.ForeignCosts, v1alpha1.ForeignCostsYield)),
+		string(v1alpha1.ForeignCostsYield), string(v1alpha1.ForeignCostsOverwrite))
+	b.match(profile, &source.Match, path.Child("match"))
+	faultsBefore := len(b.faults)
+	for i := range source.Rankers {
+		if ranker := b.ranker(&source.Rankers[i], path.Child("rankers").Index(i)); ranker != nil && ranker.Weight > 0 {
+			b.enlist(profile, ranker)
+		}
+	}
+	if len(profile.Rankers) == 0 && len(b.faults) == faultsBefore && !slices.ContainsFunc(source.Rankers, func(r v1alpha1.RankerConfig) bool { return b.registry[r.Name].ArgsType() == nil }) {
+		b.add(field.Required(path.Child("rankers"), "list at least one ranker with a weight above 0"))
+	}
+	slices.SortStableFunc(profile.Rankers, func(a, b *Ranker) int { return cmp.Compare(a.Tier, b.Tier) })
+	return profile
+}
+
+func (b *builder) match(profile *Profile, source *v1alpha1.Match, path *field.Path) {
+	profile.namespaces = b.namespaces(source.Namespaces, path.Child("namespaces"))
+	profile.excludedNamespaces = b.namespaces(source.ExcludeNamespaces, path.Child("excludeNamespaces"))
+	profile.namespaceSelector = b.selector(source.NamespaceSelector, path.Child("namespaceSelector"), rankers.NamespaceLabels)
+	profile.podSelector = b.selector(source.PodSelector, path.Child("podSelector"), rankers.PodLabels)
+	if len(source.OwnerKinds) == 0 {
+		profile.ownerKinds = []schema.GroupKind{snapshot.ReplicaSet, snapshot.ReplicationController}
+	}
+	for i, name := range source.OwnerKinds {
+		kind := schema.ParseGroupKind(name)
+		advice := ownerKindAdvice[kind.Kind]
+		if kind.Kind == "" || kind.Kind[0] < 'A' || kind.Kind[0] > 'Z' || strings.ContainsAny(name, "/ ") {
+			advice = "must be Kind or Kind.group, such as CloneSet.apps.kruise.io"
+		}
+		if advice != "" {
+			b.add(field.Invalid(path.Child("ownerKinds").Index(i), name, advice))
+		}
+		profile.ownerKinds = append(profile.ownerKinds, kind)
+	}
+}
+
+func (b *builder) namespaces(names []string, path *field.Path) []string {
+	for i, name := range names {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			b.add(field.Invalid(path.Index(i), name, "is no namespace name; for patterns, use namespaceSelector"))
+		}
+	}
+	return names
+}
+
+func (b *builder) selector(source *metav1.LabelSelector, path *field.Path, reads rankers.Input) labels.Selector {
+	if source == nil {
+		return labels.Everything()
+	}
+	b.policy.MatchReads |= reads
+	faults := metavalidation.ValidateLabelSelector(source, metavalidation.LabelSelectorValidationOptions{}, path)
+	selector, err := metav1.LabelSelectorAsSelector(source)
+	if err != nil && len(faults) == 0 {
+		b.fault(path, err.Error())
+	}
+	b.add(faults...)
+	return selector
+}
+
+// ranker returns nil if it cannot be built.
+func (b *builder) ranker(source *v1alpha1.RankerConfig, path *field.Path) *Ranker {
+	ranker := &Ranker{Name: source.Name, Tier: ptr.Deref(source.Tier, 1), Weight: ptr.Deref(source.Weight, 1), Threshold: ptr.Deref(source.Threshold, 0)}
+	b.choice(path.Child("name"), source.Name, slices.Collect(maps.Keys(b.registry))...)
+	if ranker.Tier < 1 {
+		b.add(field.Invalid(path.Child("tier"), ranker.Tier, "must be 1 or more"))
+	}
+	if ranker.Weight < 0 || ranker.Weight > maxWeight {
+		b.add(field.Invalid(path.Child("weight"), ranker.Weight, fmt.Sprint("must be from 0 to ", maxWeight)))
+	}
+	if source.Threshold != nil && ranker.Threshold <= 0 {
+		b.add(field.Invalid(path.Child("threshold"), ranker.Threshold, "must be above 0"))
+	}
+	factory, known := b.registry[source.Name]
+	if !known {
+		return nil
+	}
+	built, faults := factory.Build(b.prune(source.Args, factory.ArgsType(), path.Child("args")), path.Child("args"))
+	if len(faults) > 0 {
+		b.add(faults...)
+		return nil
+	}
+	ranker.Independent, _ = built.(rankers.Independent)
+	ranker.Dependent, _ = built.(rankers.Dependent)
+	if (ranker.Independent == nil) == (ranker.Dependent == nil) {
+		b.fault(path.Child("name"), source.Name+" must implement exactly one of rankers.Independent and rankers.Dependent")
+		return nil
+	}
+	ranker.Traits = built.Traits()
+	return ranker
+}
+
+func (b *builder) enlist(profile *Profile, ranker *Ranker) {
+	profile.Rankers = append(profile.Rankers, ranker)
+	profile.Reads |= ranker.Traits.Reads
+	if ranker.Traits.Reads&rankers.Age != 0 && ranker.Threshold > 0 {
+		profile.Reads |= rankers.Clock
+	}
+	if len(ranker.Traits.PodAnnotations) > 0 {
+		profile.Reads |= snapshot.PodAnnotations
+		b.policy.PodAnnotations = append(b.policy.PodAnnotations, ranker.Traits.PodAnnotations...)
+	}
+	if ranker.Traits.Signal == nil {
+		return
+	}
+	settings, err := json.Marshal(ranker.Traits.Signal)
+	if err != nil {
+		b.fault(field.NewPath(ranker.Name), err.Error())
+	}
+	id := fmt.Sprintf("%s %T %s", profile.Name, ranker.Traits.Signal, settings)
+	at := slices.IndexFunc(profile.Signals, func(signal *Signal) bool { return signal.ID == id })
+	if at < 0 {
+		at = len(profile.Signals)
+		profile.Signals = append(profile.Signals, &Signal{ID: id, Profile: profile.Name, Ranker: ranker.Name, Source: ranker.Traits.Signal})
+	}
+	ranker.Signal = profile.Signals[at]
+}

@@ -1,0 +1,16 @@
+apiVersion: downrank.dev/v1alpha1
+kind: RankingPolicy
+paused: false
+profiles:
+  - name: default
+    match: {}
+    includeSystemCritical: false
+    foreignCosts: Yield
+    rankers:
+      - {name: PodHint, tier: 1}
+      - {name: SpreadLimit, tier: 2}
+      - {name: NodeDraining, tier: 3, weight: 3}
+      - {name: TaintToleration, tier: 3}
+      - {name: TopologySpread, tier: 4, weight: 2}
+      - {name: InterPodAffinity, tier: 4, weight: 2}
+      - {name: NodeAffinity, tier: 4, weight: 2}

@@ -1,0 +1,105 @@
+// Package policy reads and validates a RankingPolicy, and builds its rankers.
+package policy
+
+import (
+	_ "embed"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+//go:embed builtin.yaml
+var builtinSource []byte
+
+// Builtin returns the policy that applies when none is given.
+func Builtin(registry rankers.Registry) (*Policy, error) { return Parse(builtinSource, registry) }
+
+// Policy is a valid policy, ready to use. It never changes.
+type Policy struct {
+	Paused   bool
+	Profiles []*Profile
+	// MatchReads is what choosing a profile reads.
+	MatchReads rankers.Input
+	// PodAnnotations is the sorted list of annotations that any ranker reads.
+	PodAnnotations []string
+}
+
+// Profile is one way to rank.
+type Profile struct {
+	Name                  string
+	IncludeSystemCritical bool
+	OverwriteForeignCosts bool
+	// Rankers are sorted by tier. Those of weight 0 are left out.
+	Rankers []*Ranker
+	Reads   rankers.Input
+	Signals []*Signal
+
+	namespaces, excludedNamespaces []string
+	namespaceSelector, podSelector labels.Selector
+	// ownerKinds with no group match that kind in any group.
+	ownerKinds []schema.GroupKind
+}
+
+// Ranker is a ranker in its place in a profile. Exactly one of Independent and Dependent is set.
+type Ranker struct {
+	Name   string
+	Tier   int32
+	Weight float64
+	// Threshold is 0 for min-max normalisation.
+	Threshold   float64
+	Traits      rankers.Traits
+	Independent rankers.Independent
+	Dependent   rankers.Dependent
+	// Signal is nil unless the ranker reads one.
+	Signal *Signal
+}
+
+// Signal is a source that one profile polls.
+type Signal struct {
+	// ID stays the same over edits of the policy that do not touch the source.
+	ID      string
+	Profile string
+	Ranker  string
+	Source  v1alpha1.SignalSource
+}
+
+// Profile returns the profile of that name, or nil.
+func (p *Policy) Profile(name string) *Profile {
+	if at := slices.IndexFunc(p.Profiles, func(profile *Profile) bool { return profile.Name == name }); at >= 0 {
+		return p.Profiles[at]
+	}
+	return nil
+}
+
+// Signals returns the signals of all profiles.
+func (p *Policy) Signals() []*Signal {
+	var signals []*Signal
+	for _, profile := range p.Profiles {
+		signals = append(signals, profile.Signals...)
+	}
+	return signals
+}
+
+// Excludes reports whether the namespace is closed to the profile, even by annotation.
+func (p *Profile) Excludes(namespace string) bool {
+	return slices.Contains(p.excludedNamespaces, namespace)
+}
+
+// ListsOwner reports whether the profile ranks the pods of such a controller.
+func (p *Profile) ListsOwner(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(p.ownerKinds, func(listed schema.GroupKind) bool {
+		return listed.Kind == kind.Kind && (listed.Group == "" || listed.Group == kind.Group)
+	})
+}
+
+// Matches reports whether the profile's match holds for a group.
+func (p *Profile) Matches(namespace string, namespaceLabels labels.Set, owner schema.GroupKind, members []rankers.Candidate) bool {
+	return !p.Excludes(namespace) && p.ListsOwner(owner) &&
+		(len(p.namespaces) == 0 || slices.Contains(p.namespaces, namespace)) &&
+		p.namespaceSelector.Matches(namespaceLabels) &&
+		slices.ContainsFunc(members, func(member rankers.Candidate) bool { return p.podSelector.Matches(member.Pod.Labels) })
+}

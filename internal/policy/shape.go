@@ -1,0 +1,119 @@
+package policy
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/downrank/downrank/internal/text"
+)
+
+// shapeChecker finds every unknown field and wrong type in one pass, where a decoder stops at the first.
+type shapeChecker struct{ faults field.ErrorList }
+
+var jsonNull = json.RawMessage("null")
+
+// prune returns the value without its faulty parts, so that the rest can still be decoded and checked.
+func (c *shapeChecker) prune(value json.RawMessage, want reflect.Type, path *field.Path) json.RawMessage {
+	if len(value) == 0 || string(value) == "null" {
+		return jsonNull
+	}
+	for want.Kind() == reflect.Pointer {
+		want = want.Elem()
+	}
+	decodesItself := reflect.PointerTo(want).Implements(reflect.TypeFor[json.Unmarshaler]())
+	switch kind := want.Kind(); {
+	case !decodesItself && (kind == reflect.Struct || kind == reflect.Map):
+		var object map[string]json.RawMessage
+		if json.Unmarshal(value, &object) == nil {
+			c.pruneObject(object, want, path)
+			return encode(object)
+		}
+	case !decodesItself && kind == reflect.Slice:
+		var list []json.RawMessage
+		if json.Unmarshal(value, &list) == nil {
+			for i := range list {
+				list[i] = c.prune(list[i], want.Elem(), path.Index(i))
+			}
+			return encode(list)
+		}
+	case json.Unmarshal(value, reflect.New(want).Interface()) == nil:
+		return value
+	}
+	c.fault(path, "must be "+describeType(want)+", not "+text.Shorten(string(value), 40))
+	return jsonNull
+}
+
+func (c *shapeChecker) pruneObject(object map[string]json.RawMessage, want reflect.Type, path *field.Path) {
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if want.Kind() == reflect.Map {
+			object[name] = c.prune(object[name], want.Elem(), path.Key(name))
+			continue
+		}
+		fields := FieldsOf(want)
+		if fieldType, known := fields[name]; known {
+			object[name] = c.prune(object[name], fieldType, path.Child(name))
+		} else {
+			c.fault(path.Child(text.Shorten(name, 100)), "unknown field; "+text.Suggest(name, slices.Collect(maps.Keys(fields))))
+			delete(object, name)
+		}
+	}
+}
+
+func (c *shapeChecker) fault(path *field.Path, detail string) {
+	if path == nil {
+		path = field.NewPath("policy")
+	}
+	c.faults = append(c.faults, field.Invalid(path, field.OmitValueType{}, detail))
+}
+
+func encode[T []json.RawMessage | map[string]json.RawMessage](parts T) json.RawMessage {
+	encoded, err := json.Marshal(parts)
+	if err != nil {
+		panic("policy: parts of valid JSON do not encode: " + err.Error())
+	}
+	return encoded
+}
+
+// FieldsOf returns a struct's fields by their JSON names.
+func FieldsOf(object reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for member := range object.Fields() {
+		name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+		switch {
+		case member.Anonymous && name == "" && member.Type.Kind() == reflect.Struct:
+			if member.Type != reflect.TypeFor[metav1.TypeMeta]() {
+				maps.Copy(fields, FieldsOf(member.Type))
+			}
+		case !member.IsExported() || name == "-":
+		case name == "":
+			fields[member.Name] = member.Type
+		default:
+			fields[name] = member.Type
+		}
+	}
+	return fields
+}
+
+func describeType(want reflect.Type) string {
+	switch kind := want.Kind(); {
+	case want == reflect.TypeFor[metav1.Duration]():
+		return "a duration such as 30s"
+	case kind == reflect.Struct, kind == reflect.Map:
+		return "a mapping"
+	case kind == reflect.Slice:
+		return "a list"
+	case kind == reflect.String:
+		return "a string (put it in quotes)"
+	case kind == reflect.Bool:
+		return "true or false"
+	case kind == reflect.Float32, kind == reflect.Float64:
+		return "a number"
+	}
+	return "a whole number that fits " + want.Kind().String()
+}

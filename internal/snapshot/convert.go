@@ -1,0 +1,124 @@
+// Package snapshot turns cluster objects into compact records and indexes them, so that planning a
+// group reads only what bears on it. The operator and the commands fill the same index.
+package snapshot
+
+import (
+	"cmp"
+	"strconv"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+// Converter makes pod records. It is safe for concurrent use.
+type Converter struct {
+	annotations []string
+	shared      *sharedParts
+}
+
+// NewConverter returns a converter that keeps the named pod annotations.
+func NewConverter(annotations []string) *Converter {
+	return &Converter{annotations: annotations, shared: &sharedParts{}}
+}
+
+// Keeping returns a converter that keeps other annotations, and shares shapes with this one.
+func (c *Converter) Keeping(annotations []string) *Converter {
+	return &Converter{annotations: annotations, shared: c.shared}
+}
+
+// Pod returns the pod's record.
+func (c *Converter) Pod(pod *corev1.Pod) *rankers.Pod {
+	record := &rankers.Pod{
+		Shape:           c.shared.shape(pod),
+		Name:            pod.Name,
+		UID:             pod.UID,
+		ResourceVersion: pod.ResourceVersion,
+		NodeName:        intern(pod.Spec.NodeName),
+		IP:              pod.Status.PodIP,
+		Phase:           intern(cmp.Or(pod.Status.Phase, corev1.PodPending)),
+		Created:         pod.CreationTimestamp.Time,
+		RawHint:         pod.Annotations[v1alpha1.HintAnnotation],
+		Cost:            CostOf(pod.Annotations),
+		Terminating:     pod.DeletionTimestamp != nil,
+	}
+	for i := range pod.Status.Conditions {
+		if condition := &pod.Status.Conditions[i]; condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			record.Ready, record.ReadySince = true, condition.LastTransitionTime.Time
+		}
+	}
+	record.Restarts, record.SidecarRestarts = Restarts(pod)
+	for _, key := range c.annotations {
+		if value, present := pod.Annotations[key]; present {
+			if record.Annotations == nil {
+				record.Annotations = map[string]string{}
+			}
+			record.Annotations[key] = value
+		}
+	}
+	return record
+}
+
+// Restarts returns the highest restart counts of a pod's containers and of its sidecars.
+func Restarts(pod *corev1.Pod) (containers, sidecars int32) {
+	for i := range pod.Status.ContainerStatuses {
+		containers = max(containers, pod.Status.ContainerStatuses[i].RestartCount)
+	}
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		if container.RestartPolicy == nil || *container.RestartPolicy != corev1.ContainerRestartPolicyAlways {
+			continue
+		}
+		for j := range pod.Status.InitContainerStatuses {
+			if status := &pod.Status.InitContainerStatuses[j]; status.Name == container.Name {
+				sidecars = max(sidecars, status.RestartCount)
+			}
+		}
+	}
+	return containers, sidecars
+}
+
+// CostOf reads a pod's cost as the ReplicaSet controller does, and tells whose it is.
+func CostOf(annotations map[string]string) rankers.Cost {
+	written, marked := annotations[v1alpha1.WrittenCostAnnotation]
+	raw, present := annotations[v1alpha1.CostAnnotation]
+	cost := rankers.Cost{Marked: marked}
+	if !present {
+		return cost
+	}
+	cost.Origin = rankers.ForeignCost
+	if value, err := strconv.ParseInt(raw, 10, 32); err == nil && raw[0] != '+' && raw[0] != '0' {
+		cost.Value = int32(value)
+	}
+	if raw == written && cost.Value >= v1alpha1.MinCost && cost.Value <= v1alpha1.MaxCost {
+		cost.Origin = rankers.OwnCost
+	}
+	return cost
+}
+
+// NodeOf returns the node's record.
+func NodeOf(node *corev1.Node) *rankers.Node {
+	return &rankers.Node{
+		Name:          intern(node.Name),
+		Zone:          cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone]),
+		Labels:        node.Labels,
+		Annotations:   node.Annotations,
+		Taints:        node.Spec.Taints,
+		Created:       node.CreationTimestamp.Time,
+		Unschedulable: node.Spec.Unschedulable,
+		Deleting:      node.DeletionTimestamp != nil,
+	}
+}
+
+func controllerOf(object metav1.Object) rankers.Owner {
+	ref := metav1.GetControllerOfNoCopy(object)
+	if ref == nil {
+		return rankers.Owner{}
+	}
+	return rankers.Owner{APIVersion: intern(ref.APIVersion), Kind: intern(ref.Kind), Name: ref.Name, UID: ref.UID}
+}
+
+func intern[S ~string](text S) S { return unique.Make(text).Value() }

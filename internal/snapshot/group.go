@@ -1,0 +1,172 @@
+package snapshot
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kube-scheduler/framework"
+
+	"github.com/downrank/downrank/rankers"
+)
+
+// GroupKey names the pods of one controller. With no owner, it names a namespace's loose pods.
+type GroupKey struct {
+	Namespace string
+	Owner     rankers.Owner
+}
+
+// GroupOf returns the group that pods of this shape belong to.
+func GroupOf(shape *rankers.Shape) GroupKey { return GroupKey{shape.Namespace, shape.Owner} }
+
+// OwnerKey names the group's controller.
+func (k GroupKey) OwnerKey() OwnerKey {
+	group, _, grouped := strings.Cut(k.Owner.APIVersion, "/")
+	if !grouped {
+		group = ""
+	}
+	return OwnerKey{schema.GroupKind{Group: group, Kind: k.Owner.Kind}, types.NamespacedName{Namespace: k.Namespace, Name: k.Owner.Name}}
+}
+
+func (k GroupKey) String() string { return k.Namespace + "/" + k.Owner.Kind + "/" + k.Owner.Name }
+
+// Group is one group at one moment, with a window on the rest of the cluster. Not for concurrent use.
+type Group struct {
+	Key GroupKey
+	// Members are the active pods, in no order.
+	Members []rankers.Candidate
+	// Owner is the pods' controller and Parent is that one's. Each is nil if unknown.
+	Owner, Parent *Owner
+	// Workload is what a person manages: the Deployment, say, rather than its ReplicaSet.
+	Workload GroupKey
+	// DomainsRead holds the answers that Domains gave.
+	DomainsRead DomainsRead
+
+	index *Index
+}
+
+var _ rankers.Cluster = (*Group)(nil)
+
+// DomainsRead is what a plan assumed about the nodes that hold none of its pods.
+type DomainsRead map[*rankers.SpreadConstraint]int
+
+// DomainsChanged reports whether any of the counts is out of date.
+func (x *Index) DomainsChanged(read DomainsRead) bool {
+	for constraint, count := range read {
+		if x.countDomains(constraint) != count {
+			return true
+		}
+	}
+	return false
+}
+
+// Groups lists all groups, sorted.
+func (x *Index) Groups() []GroupKey {
+	x.mutex.RLock()
+	keys := map[GroupKey]struct{}{}
+	for shape := range x.shapes {
+		keys[GroupOf(shape)] = struct{}{}
+	}
+	x.mutex.RUnlock()
+	return slices.SortedFunc(maps.Keys(keys), func(a, b GroupKey) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Owner.Name, b.Owner.Name),
+			cmp.Compare(a.Owner.Kind, b.Owner.Kind), cmp.Compare(a.Owner.UID, b.Owner.UID))
+	})
+}
+
+// Group returns a group's snapshot.
+func (x *Index) Group(key GroupKey) *Group {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), index: x}
+	if group.Workload != key {
+		group.Parent = x.ownerOf(group.Workload)
+	}
+	for _, shape := range x.byOwner[key.OwnerKey()] {
+		if shape.Owner == key.Owner {
+			group.Members = x.appendPods(group.Members, shape, (*rankers.Pod).Active)
+		}
+	}
+	return group
+}
+
+func (x *Index) appendPods(to []rankers.Candidate, shape *rankers.Shape, wanted func(*rankers.Pod) bool) []rankers.Candidate {
+	pods := x.shapes[shape].pods
+	to = slices.Grow(to, len(pods))
+	for _, pod := range pods {
+		if wanted(pod) {
+			to = append(to, rankers.Candidate{Pod: pod, Node: x.nodes[pod.NodeName]})
+		}
+	}
+	return to
+}
+
+// SelectedBy implements rankers.Cluster.
+func (g *Group) SelectedBy(term *framework.AffinityTerm) []rankers.Candidate {
+	g.index.mutex.RLock()
+	defer g.index.mutex.RUnlock()
+	self := &rankers.Shape{Namespace: g.Key.Namespace, Owner: g.Key.Owner}
+	var peers []rankers.Candidate
+	for _, shape := range g.index.selectedBy(term) {
+		if !g.index.sameWorkload(shape, self) {
+			peers = g.index.appendPods(peers, shape, (*rankers.Pod).Serving)
+		}
+	}
+	return peers
+}
+
+// Selecting implements rankers.Cluster.
+func (g *Group) Selecting(target *rankers.Shape) []rankers.Candidate {
+	g.index.mutex.RLock()
+	defer g.index.mutex.RUnlock()
+	var peers []rankers.Candidate
+	for shape, input := range g.index.selecting(target) {
+		if input&rankers.AffinityPeers != 0 {
+			peers = g.index.appendPods(peers, shape, (*rankers.Pod).Serving)
+		}
+	}
+	return peers
+}
+
+// Successors implements rankers.Cluster.
+func (g *Group) Successors() []rankers.Candidate {
+	if g.Owner == nil {
+		return nil
+	}
+	g.index.mutex.RLock()
+	defer g.index.mutex.RUnlock()
+	var pods []rankers.Candidate
+	for _, sibling := range g.index.children[g.Owner.parentKey()] {
+		if sibling == g.Owner.Key || !g.index.owners[sibling].newerThan(g.Owner) {
+			continue
+		}
+		for _, shape := range g.index.byOwner[sibling] {
+			pods = g.index.appendPods(pods, shape, func(pod *rankers.Pod) bool { return pod.Active() && pod.NodeName != "" })
+		}
+	}
+	return pods
+}
+
+// Domains implements rankers.Cluster.
+func (g *Group) Domains(constraint *rankers.SpreadConstraint) int {
+	count, read := g.DomainsRead[constraint]
+	if !read {
+		count = g.index.countDomains(constraint)
+		if g.DomainsRead == nil {
+			g.DomainsRead = DomainsRead{}
+		}
+		g.DomainsRead[constraint] = count
+	}
+	return count
+}
+
+// NamespaceLabels implements rankers.Cluster.
+func (g *Group) NamespaceLabels(namespace string) labels.Set {
+	g.index.mutex.RLock()
+	defer g.index.mutex.RUnlock()
+	return g.index.namespaceLabels(namespace)
+}

@@ -1,0 +1,119 @@
+package snapshot
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/downrank/downrank/rankers"
+)
+
+// SetNode records a node.
+func (x *Index) SetNode(node *rankers.Node) {
+	x.update(func(caused *effects) {
+		old := x.nodes[node.Name]
+		x.nodes[node.Name] = node
+		x.touchNode(caused, node.Name, nodeDifference(old, node))
+	})
+}
+
+// DeleteNode forgets a node.
+func (x *Index) DeleteNode(name string) {
+	x.update(func(caused *effects) {
+		delete(x.nodes, name)
+		x.touchNode(caused, name, nodeDifference(nil, nil))
+	})
+}
+
+// Nodes returns all nodes, in no order.
+func (x *Index) Nodes() []*rankers.Node {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	return slices.Collect(maps.Values(x.nodes))
+}
+
+// Occupancy is what stands between a node and its removal.
+type Occupancy struct {
+	// Pods counts the active pods that do not go with the node.
+	Pods int
+	// Pinned is true if one of the node's pods forbids its removal.
+	Pinned bool
+}
+
+// Occupancies returns the occupancy of each node that has an active pod.
+func (x *Index) Occupancies() map[string]Occupancy {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	found := make(map[string]Occupancy, len(x.nodes))
+	for shape, entry := range x.shapes {
+		for _, pod := range entry.pods {
+			if !pod.Active() || pod.NodeName == "" {
+				continue
+			}
+			occupancy := found[pod.NodeName]
+			if !shape.NodeBound {
+				occupancy.Pods++
+			}
+			occupancy.Pinned = occupancy.Pinned || shape.PinsNode
+			found[pod.NodeName] = occupancy
+		}
+	}
+	return found
+}
+
+func nodeDifference(old, node *rankers.Node) rankers.Input {
+	if old == nil || node == nil {
+		return rankers.NodeLabels | rankers.NodeTaints | rankers.NodeAnnotations
+	}
+	var changed rankers.Input
+	if !maps.Equal(old.Labels, node.Labels) {
+		changed |= rankers.NodeLabels
+	}
+	if !maps.Equal(old.Annotations, node.Annotations) {
+		changed |= rankers.NodeAnnotations
+	}
+	sameTaint := func(a, b corev1.Taint) bool { return a.Key == b.Key && a.Value == b.Value && a.Effect == b.Effect }
+	if old.Unschedulable != node.Unschedulable || old.Deleting != node.Deleting || !slices.EqualFunc(old.Taints, node.Taints, sameTaint) {
+		changed |= rankers.NodeTaints
+	}
+	return changed
+}
+
+func (x *Index) touchNode(caused *effects, name string, changed rankers.Input) {
+	if changed == 0 {
+		return
+	}
+	moved := changed&(rankers.NodeLabels|rankers.NodeTaints) != 0
+	if moved {
+		clear(x.domains) // readers hold the read lock, so none is in here
+		caused.nodes = true
+	}
+	for shape := range sets.New(x.byNode[name]...) {
+		caused.touch(shape, changed)
+		if moved {
+			x.touchPeers(caused, shape)
+			x.touchOlderRevisions(caused, GroupOf(shape))
+		}
+	}
+}
+
+// countDomains is shared between groups, so that only the first after a node change reads all nodes.
+func (x *Index) countDomains(constraint *rankers.SpreadConstraint) int {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	x.domainsMutex.Lock()
+	defer x.domainsMutex.Unlock()
+	if count, known := x.domains[constraint.DomainsID]; known {
+		return count
+	}
+	domains := sets.New[string]()
+	for _, node := range x.nodes {
+		if constraint.Includes(node) {
+			domains.Insert(node.Labels[constraint.TopologyKey])
+		}
+	}
+	x.domains[constraint.DomainsID] = domains.Len()
+	return domains.Len()
+}

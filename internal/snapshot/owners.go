@@ -1,0 +1,190 @@
+package snapshot
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+// The kinds of owner that are always read.
+var (
+	Deployment            = schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}
+	ReplicaSet            = schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet"}
+	ReplicationController = schema.GroupKind{Kind: "ReplicationController"}
+)
+
+// UnknownReplicas stands for the size of an owner that does not state one.
+const UnknownReplicas = -1
+
+// OwnerKey names an owner object.
+type OwnerKey struct {
+	schema.GroupKind
+	types.NamespacedName
+}
+
+// Owner is the compact record of a controller of pods, or of such a controller's own controller.
+type Owner struct {
+	Key      OwnerKey
+	UID      types.UID
+	Parent   rankers.Owner
+	Profile  string
+	Replicas int32
+	Revision int64
+	Created  time.Time
+	Deleting bool
+}
+
+// OwnerOf returns an owner's record. Its replicas may be nil.
+func OwnerOf(kind schema.GroupKind, object metav1.Object, replicas *int32) *Owner {
+	annotations := object.GetAnnotations()
+	// An absent revision reads as 0, and the creation time decides.
+	revision, _ := strconv.ParseInt(cmp.Or(annotations["deployment.kubernetes.io/revision"], annotations["rollout.argoproj.io/revision"]), 10, 64)
+	return &Owner{
+		Key:      OwnerKey{kind, types.NamespacedName{Namespace: intern(object.GetNamespace()), Name: object.GetName()}},
+		UID:      object.GetUID(),
+		Parent:   controllerOf(object),
+		Profile:  annotations[v1alpha1.ProfileAnnotation],
+		Replicas: ptr.Deref(replicas, UnknownReplicas),
+		Revision: revision,
+		Created:  object.GetCreationTimestamp().Time,
+		Deleting: object.GetDeletionTimestamp() != nil,
+	}
+}
+
+func (o *Owner) parentKey() OwnerKey { return GroupKey{o.Key.Namespace, o.Parent}.OwnerKey() }
+
+func (o *Owner) newerThan(other *Owner) bool {
+	return cmp.Or(cmp.Compare(o.Revision, other.Revision), o.Created.Compare(other.Created)) > 0
+}
+
+// SetOwner records an owner.
+func (x *Index) SetOwner(owner *Owner) {
+	x.update(func(caused *effects) { x.swapOwner(caused, owner.Key, owner) })
+}
+
+// DeleteOwner forgets an owner.
+func (x *Index) DeleteOwner(key OwnerKey) {
+	x.update(func(caused *effects) { x.swapOwner(caused, key, nil) })
+}
+
+// OwnerNames lists the owners of one kind in a namespace, or in all if it is empty.
+func (x *Index) OwnerNames(kind schema.GroupKind, namespace string) []types.NamespacedName {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	var names []types.NamespacedName
+	for key := range x.owners {
+		if key.GroupKind == kind && (namespace == "" || key.Namespace == namespace) {
+			names = append(names, key.NamespacedName)
+		}
+	}
+	return names
+}
+
+func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
+	old := x.owners[key]
+	if old != nil && owner != nil && *old == *owner {
+		return
+	}
+	if old != nil && old.Parent.Kind != "" {
+		x.children.remove(old.parentKey(), key)
+	}
+	delete(x.owners, key)
+	if owner != nil {
+		x.owners[key] = owner
+		if owner.Parent.Kind != "" {
+			x.children.add(owner.parentKey(), key)
+		}
+	}
+	x.touchOwned(caused, key, Membership)
+	appeared := old == nil || owner == nil
+	if appeared || old.Profile != owner.Profile || old.Deleting != owner.Deleting || old.UID != owner.UID {
+		for _, child := range x.children[key] {
+			x.touchOwned(caused, child, Membership)
+		}
+	}
+	if known := cmp.Or(owner, old); known != nil && (appeared || old.Revision != owner.Revision || old.Parent != owner.Parent) {
+		for _, sibling := range x.children[known.parentKey()] {
+			x.touchOwned(caused, sibling, rankers.Successors|rankers.SpreadPeers|rankers.AffinityPeers)
+		}
+	}
+}
+
+func (x *Index) touchOwned(caused *effects, owner OwnerKey, input rankers.Input) {
+	for _, shape := range x.byOwner[owner] {
+		caused.touch(shape, input)
+	}
+}
+
+func (x *Index) touchOlderRevisions(caused *effects, group GroupKey) {
+	owner := x.ownerOf(group)
+	if owner == nil {
+		return
+	}
+	for _, sibling := range x.children[owner.parentKey()] {
+		if owner.newerThan(x.owners[sibling]) {
+			x.touchOwned(caused, sibling, rankers.Successors)
+		}
+	}
+}
+
+// ownerOf returns nil also for a later owner of the same name. Hand-written files may lack UIDs.
+func (x *Index) ownerOf(group GroupKey) *Owner {
+	owner := x.owners[group.OwnerKey()]
+	if owner == nil || owner.UID != group.Owner.UID && owner.UID != "" && group.Owner.UID != "" {
+		return nil
+	}
+	return owner
+}
+
+// workloadOf returns the top owner that is known: for a Deployment's pod, the Deployment.
+func (x *Index) workloadOf(group GroupKey) GroupKey {
+	if owner := x.ownerOf(group); owner != nil && owner.Parent.Kind != "" {
+		return GroupKey{group.Namespace, owner.Parent}
+	}
+	return group
+}
+
+func (x *Index) sameWorkload(a, b *rankers.Shape) bool {
+	return a.Namespace == b.Namespace && (a.Owner == b.Owner || x.workloadOf(GroupOf(a)).OwnerKey() == x.workloadOf(GroupOf(b)).OwnerKey())
+}
+
+// InferOwners makes up the ReplicaSets that a file leaves out, from the names and labels that
+// Deployments and Rollouts give their pods, so that revisions are still known as such.
+func (x *Index) InferOwners() {
+	parents := []struct {
+		hashLabel string
+		parent    rankers.Owner
+	}{
+		{appsv1.DefaultDeploymentUniqueLabelKey, rankers.Owner{APIVersion: "apps/v1", Kind: Deployment.Kind}},
+		{"rollouts-pod-template-hash", rankers.Owner{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout"}},
+	}
+	for _, key := range x.Groups() {
+		group := x.Group(key)
+		if group.Owner != nil || key.OwnerKey().GroupKind != ReplicaSet || len(group.Members) == 0 {
+			continue
+		}
+		owner := &Owner{Key: key.OwnerKey(), UID: key.Owner.UID, Replicas: UnknownReplicas, Created: group.Members[0].Pod.Created}
+		for _, member := range group.Members {
+			if member.Pod.Created.Before(owner.Created) {
+				owner.Created = member.Pod.Created
+			}
+			for _, known := range parents {
+				if name, found := strings.CutSuffix(key.Owner.Name, "-"+member.Pod.Labels[known.hashLabel]); found {
+					owner.Parent = known.parent
+					owner.Parent.Name = name
+				}
+			}
+		}
+		x.SetOwner(owner)
+	}
+}

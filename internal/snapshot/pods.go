@@ -1,0 +1,219 @@
+package snapshot
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/downrank/downrank/rankers"
+)
+
+// ownWriteDeadline bounds how long a write of Downrank's outranks an older version from the watch.
+const ownWriteDeadline = time.Minute
+
+// podSlot says where in its shape's list a pod is.
+type podSlot struct {
+	entry *shapeEntry
+	at    int
+}
+
+func (s podSlot) pod() *rankers.Pod {
+	if s.entry == nil {
+		return nil
+	}
+	return s.entry.pods[s.at]
+}
+
+type shapeEntry struct {
+	pods []*rankers.Pod
+	// anchors are the shape's keys in Index.bySelector.
+	anchors []labelKey
+}
+
+// ownWrite is a write of Downrank's that the watch has yet to show.
+type ownWrite struct {
+	cost  rankers.Cost
+	since time.Time
+}
+
+func nameOf(pod *rankers.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+}
+
+// Pod returns a pod's current record, or nil.
+func (x *Index) Pod(name types.NamespacedName) *rankers.Pod {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	return x.pods[name].pod()
+}
+
+// PodNames lists the pods of a namespace, or of all if it is empty.
+func (x *Index) PodNames(namespace string) []types.NamespacedName {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	var names []types.NamespacedName
+	for name := range x.pods {
+		if namespace == "" || name.Namespace == namespace {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// SetPod records a pod as the cluster shows it.
+func (x *Index) SetPod(pod *rankers.Pod) {
+	x.update(func(caused *effects) {
+		name := nameOf(pod)
+		old := x.pods[name].pod()
+		if old != nil && old.UID != pod.UID {
+			x.deletePod(caused, old)
+			old = nil
+		}
+		if old == nil {
+			x.link(pod)
+			caused.touch(pod.Shape, Membership)
+			x.touchNeighbours(caused, nil, pod)
+			return
+		}
+		changed := difference(old, pod)
+		write, writing := x.writes[name]
+		order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, old.ResourceVersion)
+		if writing && err == nil && order < 0 && time.Since(write.since) < ownWriteDeadline {
+			return
+		}
+		ours := writing && write.cost == pod.Cost
+		if ours || old.Cost != pod.Cost {
+			delete(x.writes, name)
+		}
+		if old.Cost != pod.Cost && !ours {
+			changed |= Membership
+			if old.Cost.Origin == rankers.OwnCost && pod.Cost.Origin != rankers.OwnCost {
+				caused.tampered = pod
+			}
+		}
+		x.replace(old, pod)
+		caused.touch(pod.Shape, changed)
+		if GroupOf(old.Shape) != GroupOf(pod.Shape) {
+			caused.touch(old.Shape, Membership)
+		}
+		x.touchNeighbours(caused, old, pod)
+	})
+}
+
+// DeletePod forgets a pod.
+func (x *Index) DeletePod(name types.NamespacedName) {
+	x.update(func(caused *effects) {
+		if old := x.pods[name].pod(); old != nil {
+			x.deletePod(caused, old)
+		}
+	})
+}
+
+// ExpectCost announces a write, so that its echo on the watch re-plans nothing.
+func (x *Index) ExpectCost(pod *rankers.Pod, cost rankers.Cost) {
+	x.update(func(*effects) {
+		if x.pods[nameOf(pod)].pod() != nil {
+			x.writes[nameOf(pod)] = ownWrite{cost: cost, since: time.Now()}
+		}
+	})
+}
+
+// ConfirmCost applies a write that succeeded, so that no plan ever waits for the watch to show it.
+// That is exact, since the write was conditional on the record's resource version.
+func (x *Index) ConfirmCost(pod *rankers.Pod, cost rankers.Cost, resourceVersion string) {
+	x.update(func(*effects) {
+		if current := x.pods[nameOf(pod)].pod(); current != nil && current.UID == pod.UID && current.ResourceVersion == pod.ResourceVersion {
+			written := *current
+			written.Cost, written.ResourceVersion = cost, resourceVersion
+			x.replace(current, &written)
+		}
+	})
+}
+
+// difference returns the inputs, other than the cost, in which two versions of a pod differ.
+func difference(old, pod *rankers.Pod) rankers.Input {
+	if !old.Active() && !pod.Active() {
+		return 0
+	}
+	var changed rankers.Input
+	if old.Shape != pod.Shape {
+		changed |= rankers.PodLabels
+	}
+	if old.Active() != pod.Active() || old.Serving() != pod.Serving() || old.NodeName != pod.NodeName ||
+		old.Owner != pod.Owner || old.Placement != pod.Placement || old.Profile != pod.Profile ||
+		old.NodeBound != pod.NodeBound {
+		changed |= Membership
+	}
+	if !maps.Equal(old.Annotations, pod.Annotations) {
+		changed |= PodAnnotations
+	}
+	if old.RawHint != pod.RawHint {
+		changed |= rankers.PodHint
+	}
+	if old.Restarts != pod.Restarts || old.SidecarRestarts != pod.SidecarRestarts {
+		changed |= rankers.PodRestarts
+	}
+	return changed
+}
+
+// touchNeighbours tells the groups that count a pod of another group. Either version may be nil.
+func (x *Index) touchNeighbours(caused *effects, old, pod *rankers.Pod) {
+	if caused.silent {
+		return
+	}
+	serving := func(p *rankers.Pod) bool { return p != nil && p.Serving() }
+	bound := func(p *rankers.Pod) bool { return p != nil && p.Active() && p.NodeName != "" }
+	for _, version := range []*rankers.Pod{old, pod} {
+		if serving(version) && (serving(old) != serving(pod) || old.Shape != pod.Shape) {
+			x.touchPeers(caused, version.Shape)
+		}
+		if bound(version) && (bound(old) != bound(pod) || old.Owner != pod.Owner) {
+			x.touchOlderRevisions(caused, GroupOf(version.Shape))
+		}
+	}
+}
+
+func (x *Index) deletePod(caused *effects, pod *rankers.Pod) {
+	x.touchNeighbours(caused, pod, nil)
+	x.unlink(pod)
+	delete(x.writes, nameOf(pod))
+	// A pod that was already out of the order matters only as the last of its group.
+	if pod.Active() || x.shapes[pod.Shape] == nil {
+		caused.touch(pod.Shape, Membership)
+	}
+}
+
+func (x *Index) replace(old, pod *rankers.Pod) {
+	if old.Shape == pod.Shape && old.NodeName == pod.NodeName {
+		slot := x.pods[nameOf(old)]
+		slot.entry.pods[slot.at] = pod
+		return
+	}
+	x.unlink(old)
+	x.link(pod)
+}
+
+func (x *Index) link(pod *rankers.Pod) {
+	entry := x.shapes[pod.Shape]
+	if entry == nil {
+		entry = x.linkShape(pod.Shape)
+	}
+	x.pods[nameOf(pod)] = podSlot{entry, len(entry.pods)}
+	entry.pods = append(entry.pods, pod)
+	if pod.NodeName != "" {
+		x.byNode.add(pod.NodeName, pod.Shape)
+	}
+}
+
+func (x *Index) unlink(pod *rankers.Pod) {
+	slot := x.pods[nameOf(pod)]
+	x.pods[nameOf(slot.entry.pods[len(slot.entry.pods)-1])] = slot
+	slot.entry.pods = swapDelete(slot.entry.pods, slot.at)
+	delete(x.pods, nameOf(pod))
+	x.byNode.remove(pod.NodeName, pod.Shape)
+	if len(slot.entry.pods) == 0 {
+		x.unlinkShape(pod.Shape)
+	}
+}

@@ -1,0 +1,128 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"runtime"
+	"strconv"
+	"sync"
+	"weak"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+// SystemCriticalPriority is the lowest priority of a system-critical pod.
+const SystemCriticalPriority = 2_000_000_000
+
+type digest [sha256.Size]byte
+
+// pool hands out one value per digest, for as long as anything uses it.
+type pool[T any] struct {
+	mutex  sync.Mutex
+	values map[digest]weak.Pointer[T]
+}
+
+func (p *pool[T]) get(key digest, build func() *T) *T {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if value := p.values[key].Value(); value != nil {
+		return value
+	}
+	if p.values == nil {
+		p.values = map[digest]weak.Pointer[T]{}
+	}
+	value := build()
+	p.values[key] = weak.Make(value)
+	runtime.AddCleanup(value, p.forget, key)
+	return value
+}
+
+func (p *pool[T]) forget(key digest) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.values[key].Value() == nil {
+		delete(p.values, key)
+	}
+}
+
+type sharedParts struct {
+	shapes     pool[rankers.Shape]
+	placements pool[rankers.Placement]
+}
+
+func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
+	shape := rankers.Shape{
+		Namespace:         pod.Namespace,
+		Owner:             controllerOf(pod),
+		Labels:            pod.Labels,
+		Priority:          PriorityOf(pod),
+		PriorityClassName: pod.Spec.PriorityClassName,
+		Profile:           pod.Annotations[v1alpha1.ProfileAnnotation],
+		HostNetwork:       pod.Spec.HostNetwork,
+		NodeBound:         IsStatic(pod) || IsDaemon(pod),
+		PinsNode:          pinsNode(pod),
+	}
+	rules := rulesOf(pod, shape.NodeBound)
+	rulesKey := digestOf(&rules, pod.Namespace)
+	key := digestOf(&metav1.LabelSelector{MatchLabels: pod.Labels}, string(rulesKey[:]),
+		shape.Owner.APIVersion, shape.Owner.Kind, shape.Owner.Name, string(shape.Owner.UID),
+		strconv.Itoa(int(shape.Priority)), shape.PriorityClassName, shape.Profile,
+		strconv.FormatBool(shape.HostNetwork), strconv.FormatBool(shape.NodeBound), strconv.FormatBool(shape.PinsNode))
+	return s.shapes.get(key, func() *rankers.Shape {
+		kept := shape
+		kept.Namespace = intern(kept.Namespace)
+		kept.Placement = s.placements.get(rulesKey, func() *rankers.Placement { return compile(kept.Namespace, &rules) })
+		return &kept
+	})
+}
+
+type protoMessage interface{ Marshal() ([]byte, error) }
+
+// digestOf relies on Kubernetes' protobuf encoding, which sorts map keys.
+func digestOf(message protoMessage, fields ...string) digest {
+	encoded, err := message.Marshal()
+	if err != nil {
+		panic("snapshot: a decoded object does not encode: " + err.Error())
+	}
+	buffer := make([]byte, 0, 1024)
+	for _, field := range fields {
+		buffer = append(append(strconv.AppendInt(buffer, int64(len(field)), 10), ':'), field...)
+	}
+	return sha256.Sum256(append(buffer, encoded...))
+}
+
+// IsStatic reports whether a kubelet runs the pod from a file, or mirrors one that it does.
+func IsStatic(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	source, hasSource := pod.Annotations["kubernetes.io/config.source"]
+	return mirror || hasSource && source != "api"
+}
+
+// IsDaemon reports whether the pod belongs to a DaemonSet, of any API group, or says that it acts as one.
+func IsDaemon(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet" || pod.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true"
+}
+
+// PriorityOf returns the pod's priority, also for a pod that only names a system class.
+func PriorityOf(pod *corev1.Pod) int32 {
+	switch {
+	case pod.Spec.Priority != nil:
+		return *pod.Spec.Priority
+	case pod.Spec.PriorityClassName == "system-cluster-critical", pod.Spec.PriorityClassName == "system-node-critical":
+		return SystemCriticalPriority
+	}
+	return 0
+}
+
+func pinsNode(pod *corev1.Pod) bool {
+	// Karpenter also takes a duration here, which counts as lasting.
+	doNotDisrupt := pod.Annotations["karpenter.sh/do-not-disrupt"]
+	safeToEvict := pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"]
+	return doNotDisrupt != "" && doNotDisrupt != "false" ||
+		pod.Annotations["karpenter.sh/do-not-evict"] == "true" ||
+		safeToEvict == "false" || safeToEvict == "on-completion"
+}

@@ -1,0 +1,91 @@
+package builtin
+
+import (
+	"fmt"
+
+	"github.com/downrank/downrank/rankers"
+)
+
+// spreadLimit ties all pods whose removal does no harm, and so leaves the choice to the next tier.
+// Its value is the harm: first the loss of a zone, then the excess skew of each hard constraint.
+type spreadLimit struct{}
+
+var _ rankers.Dependent = spreadLimit{}
+
+func (spreadLimit) Traits() rankers.Traits {
+	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | rankers.SpreadPeers, LowestFirst: true, Guard: true}
+}
+
+type skewLimit struct {
+	*tally
+	constraint *rankers.SpreadConstraint
+	// floorIsZero is true when an eligible domain is empty, or there are fewer than minDomains.
+	floorIsZero bool
+}
+
+type spreadLimitSimulation struct {
+	tallies
+	zones  *tally
+	limits [][]skewLimit
+}
+
+func (spreadLimit) Start(group *rankers.Group) rankers.Simulation {
+	s := &spreadLimitSimulation{}
+	s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape}))
+	s.limits = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []skewLimit {
+		var limits []skewLimit
+		for _, constraint := range inOrder(group.Cluster, shape.Spread) {
+			if constraint.Hard {
+				counts, domains := s.track(constraintTally(group, constraint)), group.Cluster.Domains(constraint)
+				limits = append(limits, skewLimit{counts, constraint, domains > len(counts.names) || domains < int(constraint.MinDomains)})
+			}
+		}
+		return limits
+	})
+	return s
+}
+
+func (l skewLimit) skewWithout(pod int) int32 {
+	most, least := l.most, l.least
+	if l.counted[pod] {
+		count, _ := l.count(pod)
+		least = min(least, count-1)
+		if count == most && l.holding[most] == 1 {
+			most--
+		}
+	}
+	if l.floorIsZero {
+		least = 0
+	}
+	return most - least
+}
+
+func (s *spreadLimitSimulation) losesZone(pod int) bool {
+	count, _ := s.zones.count(pod)
+	return count == 1 && s.zones.most > 1
+}
+
+func (s *spreadLimitSimulation) Value(pod int) (float64, bool) {
+	var harm digits
+	harm.push(digit(s.losesZone(pod)), 1)
+	for _, limit := range s.limits[s.rules[pod]] {
+		harm.push(max(0, limit.skewWithout(pod)-limit.constraint.MaxSkew), limit.most)
+	}
+	return harm.value(), true
+}
+
+func (s *spreadLimitSimulation) Reason(pod int) string {
+	if s.losesZone(pod) {
+		return "the last pod in zone " + s.zones.name(pod)
+	}
+	limits := s.limits[s.rules[pod]]
+	for _, limit := range limits {
+		if skew := limit.skewWithout(pod); skew > limit.constraint.MaxSkew {
+			return fmt.Sprintf("leaves a %s skew of %d, over maxSkew %d", domainWord(limit.constraint.TopologyKey), skew, limit.constraint.MaxSkew)
+		}
+	}
+	if len(limits) > 0 {
+		return "its removal keeps the skew within maxSkew"
+	}
+	return "its removal gives up no zone early"
+}

@@ -1,0 +1,214 @@
+package builtin
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/downrank/downrank/internal/text"
+	"github.com/downrank/downrank/rankers"
+)
+
+type topologySpreadArgs struct {
+	// DefaultKeys are spread over after the pod's own constraints. The default is zone, then host.
+	DefaultKeys []string `json:"defaultKeys"`
+	// Shares asks for uneven domains, and comes before all else.
+	Shares *targetShares `json:"shares"`
+}
+
+type targetShares struct {
+	TopologyKey string             `json:"topologyKey"`
+	Domains     map[string]float64 `json:"domains"`
+}
+
+// topologySpread deletes first from the fullest domain, comparing one topology key at a time.
+type topologySpread struct{ topologySpreadArgs }
+
+var _ rankers.Dependent = topologySpread{}
+
+func newTopologySpread(args topologySpreadArgs, path *field.Path) (rankers.Ranker, field.ErrorList) {
+	faults := checkLabelKeys(path.Child("defaultKeys"), args.DefaultKeys)
+	if args.DefaultKeys == nil {
+		args.DefaultKeys = []string{corev1.LabelTopologyZone, corev1.LabelHostname}
+	}
+	if shares := args.Shares; shares != nil {
+		path := path.Child("shares")
+		faults = append(faults, metavalidation.ValidateLabelName(shares.TopologyKey, path.Child("topologyKey"))...)
+		if len(shares.Domains) == 0 {
+			faults = append(faults, field.Required(path.Child("domains"), "give each domain's share, such as {zone-a: 80, zone-b: 20}"))
+		}
+		for _, domain := range slices.Sorted(maps.Keys(shares.Domains)) {
+			if shares.Domains[domain] < 0 {
+				faults = append(faults, field.Invalid(path.Child("domains").Key(domain), shares.Domains[domain], "must not be negative"))
+			}
+		}
+	}
+	return topologySpread{args}, faults
+}
+
+func (topologySpread) Traits() rankers.Traits {
+	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | rankers.SpreadPeers | rankers.Successors}
+}
+
+// spreadLevel is one topology key of the comparison.
+type spreadLevel struct {
+	*tally
+	key string
+	// shares is indexed by domain, and nil for an even spread.
+	shares []float64
+}
+
+type topologySpreadSimulation struct {
+	tallies
+	levels [][]spreadLevel
+	// zones and covered are set during a rollout; covered says that a newer revision is in the pod's zone.
+	zones   *tally
+	covered []bool
+}
+
+func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
+	s := &topologySpreadSimulation{}
+	s.levels = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []spreadLevel {
+		var levels []spreadLevel
+		spread := sets.New[string]()
+		if r.Shares != nil {
+			levels = append(levels, r.sharesLevel(group))
+			spread.Insert(r.Shares.TopologyKey)
+		}
+		for _, constraint := range inOrder(group.Cluster, shape.Spread) {
+			// A constraint that does not select its own pods is not changed by their removal.
+			if constraint.Selector.Matches(shape.Labels) {
+				levels = append(levels, spreadLevel{tally: constraintTally(group, constraint), key: constraint.TopologyKey})
+				spread.Insert(constraint.TopologyKey)
+			}
+		}
+		// Distinct costs switch off the ReplicaSet controller's own spreading, so the defaults follow always.
+		for _, key := range r.DefaultKeys {
+			if !spread.Has(key) {
+				levels = append(levels, spreadLevel{tally: newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape}), key: key})
+			}
+		}
+		for _, level := range levels {
+			s.track(level.tally)
+		}
+		return levels
+	})
+	s.followRollout(group)
+	return s
+}
+
+func defaultDomain(key string) func(rankers.Candidate) (string, bool) {
+	switch key {
+	case corev1.LabelTopologyZone:
+		return zoneDomain
+	case corev1.LabelHostname:
+		return nodeDomain
+	}
+	return labelDomain(key)
+}
+
+func (r topologySpread) sharesLevel(group *rankers.Group) spreadLevel {
+	key := r.Shares.TopologyKey
+	level := spreadLevel{tally: newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape, byDomain: true}), key: key}
+	level.shares = make([]float64, len(level.names))
+	for domain, name := range level.names {
+		level.shares[domain] = r.Shares.Domains[name]
+	}
+	return level
+}
+
+func (s *topologySpreadSimulation) followRollout(group *rankers.Group) {
+	covered := sets.New[string]()
+	for _, successor := range group.Cluster.Successors() {
+		if zone, ok := zoneDomain(successor); ok {
+			covered.Insert(zone)
+		}
+	}
+	if covered.Len() == 0 {
+		return
+	}
+	s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape, byDomain: true}))
+	s.covered = make([]bool, len(group.Candidates))
+	for i, c := range group.Candidates {
+		zone, _ := zoneDomain(c)
+		s.covered[i] = covered.Has(zone)
+	}
+}
+
+// handsOver reports whether this is a zone's last old pod, in a zone that a newer revision has reached.
+func (s *topologySpreadSimulation) handsOver(pod int) bool {
+	return s.zones != nil && s.zones.most <= 1 && s.covered[pod]
+}
+
+// fullness says how full the pod's domain is, up to limit. A pod in no domain serves no spread, and
+// counts as in the fullest.
+func (l *spreadLevel) fullness(pod int) (fullness, limit int32) {
+	if l.shares != nil {
+		return l.surplusRank(pod), int32(len(l.shares))
+	}
+	if count, ok := l.count(pod); ok {
+		return count, l.most + 1
+	}
+	return l.most + 1, l.most + 1
+}
+
+// surplusRank counts the domains that are less over their share, by the Sainte-Laguë rule, which keeps
+// every size of the group as near to the shares as whole pods can be.
+func (l *spreadLevel) surplusRank(pod int) int32 {
+	if l.domainOf[pod] == outside {
+		return int32(len(l.shares))
+	}
+	surplus := func(domain int) float64 {
+		if l.shares[domain] == 0 {
+			return math.Inf(1)
+		}
+		return (float64(l.counts[domain]) - 0.5) / l.shares[domain]
+	}
+	own := surplus(int(l.domainOf[pod]))
+	var rank int32
+	for domain, count := range l.counts {
+		rank += digit(count > 0 && surplus(domain) < own)
+	}
+	return rank
+}
+
+func (s *topologySpreadSimulation) Value(pod int) (float64, bool) {
+	var value digits
+	levels := s.levels[s.rules[pod]]
+	for i := range levels {
+		value.push(levels[i].fullness(pod))
+		if i == 0 && s.zones != nil {
+			value.push(digit(s.handsOver(pod)), 1)
+		}
+	}
+	return value.value(), true
+}
+
+func (s *topologySpreadSimulation) Reason(pod int) string {
+	if s.handsOver(pod) {
+		return "the newer revision already covers zone " + s.zones.name(pod)
+	}
+	var reason string
+	for _, level := range s.levels[s.rules[pod]] {
+		count, ok := level.count(pod)
+		switch {
+		case len(level.names) == 0:
+			continue
+		case !ok:
+			return "its node counts for no " + domainWord(level.key)
+		case reason != "":
+			return fmt.Sprintf("%s, its %s %d", reason, domainWord(level.key), count)
+		}
+		reason = fmt.Sprintf("%s %s has %s", domainWord(level.key), level.name(pod), text.Count(int(count), "pod"))
+		if level.shares != nil {
+			reason += fmt.Sprintf(" for a share of %g", level.shares[level.domainOf[pod]])
+		}
+	}
+	return reason
+}
