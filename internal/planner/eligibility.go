@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
@@ -54,7 +55,7 @@ func Choose(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip
 	switch {
 	case skip != nil:
 		return nil, skip
-	case !profile.IncludeSystemCritical && anyPod(func(pod *rankers.Pod) bool { return pod.Priority >= snapshot.SystemCriticalPriority }):
+	case !profile.IncludeSystemCritical && anyPod(func(pod *rankers.Pod) bool { return pod.Priority >= podinfo.SystemCriticalPriority }):
 		return nil, &Skip{SystemCritical, fmt.Sprintf("its pods are system-critical, and profile %q does not set includeSystemCritical", profile.Name)}
 	case len(group.Members) == 1:
 		return profile, &Skip{TooFewPods, "it has a single pod"}
@@ -64,9 +65,9 @@ func Choose(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip
 
 func profileFor(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip) {
 	namespace, kind := group.Key.Namespace, group.Key.OwnerKey().GroupKind
-	standard := kind == snapshot.ReplicaSet || kind == snapshot.ReplicationController
+	standard := snapshot.IsStandard(kind)
 	unlisted := &Skip{OwnerKind, kind.Kind + " is not among the ownerKinds of its profile"}
-	if !standard && !slices.ContainsFunc(rules.Profiles, func(profile *policy.Profile) bool { return profile.ListsOwner(kind) }) {
+	if !standard && !rules.ListsOwner(kind) {
 		unlisted.Message = "no profile lists " + kind.Kind + " in ownerKinds"
 		return nil, unlisted
 	}

@@ -75,6 +75,11 @@ func (p *Policy) Profile(name string) *Profile {
 	return nil
 }
 
+// ListsOwner reports whether any profile ranks the pods of such a controller.
+func (p *Policy) ListsOwner(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(p.Profiles, func(profile *Profile) bool { return profile.ListsOwner(kind) })
+}
+
 // Signals returns the signals of all profiles.
 func (p *Policy) Signals() []*Signal {
 	var signals []*Signal

@@ -4,19 +4,20 @@ package snapshot
 
 import (
 	"cmp"
-	"strconv"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/rankers"
 )
 
 // Converter makes pod records. It is safe for concurrent use.
 type Converter struct {
 	annotations []string
+	keepAll     bool
 	shared      *sharedParts
 }
 
@@ -24,6 +25,9 @@ type Converter struct {
 func NewConverter(annotations []string) *Converter {
 	return &Converter{annotations: annotations, shared: &sharedParts{}}
 }
+
+// NewWholeConverter keeps all annotations, for a reader that may meet the policy after the pods.
+func NewWholeConverter() *Converter { return &Converter{keepAll: true, shared: &sharedParts{}} }
 
 // Keeping returns a converter that keeps other annotations, and shares shapes with this one.
 func (c *Converter) Keeping(annotations []string) *Converter {
@@ -45,12 +49,11 @@ func (c *Converter) Pod(pod *corev1.Pod) *rankers.Pod {
 		Cost:            CostOf(pod.Annotations),
 		Terminating:     pod.DeletionTimestamp != nil,
 	}
-	for i := range pod.Status.Conditions {
-		if condition := &pod.Status.Conditions[i]; condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			record.Ready, record.ReadySince = true, condition.LastTransitionTime.Time
-		}
+	record.ReadySince, record.Ready = podinfo.Ready(pod)
+	record.Restarts, record.SidecarRestarts = podinfo.Restarts(pod)
+	if c.keepAll {
+		record.Annotations = pod.Annotations
 	}
-	record.Restarts, record.SidecarRestarts = Restarts(pod)
 	for _, key := range c.annotations {
 		if value, present := pod.Annotations[key]; present {
 			if record.Annotations == nil {
@@ -62,25 +65,6 @@ func (c *Converter) Pod(pod *corev1.Pod) *rankers.Pod {
 	return record
 }
 
-// Restarts returns the highest restart counts of a pod's containers and of its sidecars.
-func Restarts(pod *corev1.Pod) (containers, sidecars int32) {
-	for i := range pod.Status.ContainerStatuses {
-		containers = max(containers, pod.Status.ContainerStatuses[i].RestartCount)
-	}
-	for i := range pod.Spec.InitContainers {
-		container := &pod.Spec.InitContainers[i]
-		if container.RestartPolicy == nil || *container.RestartPolicy != corev1.ContainerRestartPolicyAlways {
-			continue
-		}
-		for j := range pod.Status.InitContainerStatuses {
-			if status := &pod.Status.InitContainerStatuses[j]; status.Name == container.Name {
-				sidecars = max(sidecars, status.RestartCount)
-			}
-		}
-	}
-	return containers, sidecars
-}
-
 // CostOf reads a pod's cost as the ReplicaSet controller does, and tells whose it is.
 func CostOf(annotations map[string]string) rankers.Cost {
 	written, marked := annotations[v1alpha1.WrittenCostAnnotation]
@@ -89,10 +73,7 @@ func CostOf(annotations map[string]string) rankers.Cost {
 	if !present {
 		return cost
 	}
-	cost.Origin = rankers.ForeignCost
-	if value, err := strconv.ParseInt(raw, 10, 32); err == nil && raw[0] != '+' && raw[0] != '0' {
-		cost.Value = int32(value)
-	}
+	cost.Origin, cost.Value = rankers.ForeignCost, podinfo.ParseCost(raw)
 	if raw == written && cost.Value >= v1alpha1.MinCost && cost.Value <= v1alpha1.MaxCost {
 		cost.Origin = rankers.OwnCost
 	}

@@ -39,7 +39,7 @@ type Group struct {
 	Key GroupKey
 	// Members are the active pods, in no order.
 	Members []rankers.Candidate
-	// Owner is the pods' controller and Parent is that one's. Each is nil if unknown.
+	// Owner is the pods' controller and Parent is that one's Deployment. Each is nil if unknown.
 	Owner, Parent *Owner
 	// Workload is what a person manages: the Deployment, say, rather than its ReplicaSet.
 	Workload GroupKey
@@ -50,6 +50,11 @@ type Group struct {
 }
 
 var _ rankers.Cluster = (*Group)(nil)
+
+// Shrinking reports whether the owner has yet to delete pods for a scale-down.
+func (g *Group) Shrinking() bool {
+	return g.Owner != nil && g.Owner.Replicas != UnknownReplicas && len(g.Members) > int(g.Owner.Replicas)
+}
 
 // DomainsRead is what a plan assumed about the nodes that hold none of its pods.
 type DomainsRead map[*rankers.SpreadConstraint]int
@@ -83,7 +88,8 @@ func (x *Index) Group(key GroupKey) *Group {
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
 	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), index: x}
-	if group.Workload != key {
+	// The operator watches no other kind of parent, and a file must give the same result.
+	if group.Workload != key && group.Workload.OwnerKey().GroupKind == Deployment {
 		group.Parent = x.ownerOf(group.Workload)
 	}
 	for _, shape := range x.byOwner[key.OwnerKey()] {
@@ -134,6 +140,13 @@ func (g *Group) Selecting(target *rankers.Shape) []rankers.Candidate {
 
 // Successors implements rankers.Cluster.
 func (g *Group) Successors() []rankers.Candidate {
+	return g.revisions(func(owner *Owner) bool { return owner.Key != g.Owner.Key && owner.newerThan(g.Owner) })
+}
+
+// Related returns the bound pods of all the workload's revisions; none if the owner has no controller.
+func (g *Group) Related() []rankers.Candidate { return g.revisions(func(*Owner) bool { return true }) }
+
+func (g *Group) revisions(wanted func(*Owner) bool) []rankers.Candidate {
 	if g.Owner == nil {
 		return nil
 	}
@@ -141,7 +154,7 @@ func (g *Group) Successors() []rankers.Candidate {
 	defer g.index.mutex.RUnlock()
 	var pods []rankers.Candidate
 	for _, sibling := range g.index.children[g.Owner.parentKey()] {
-		if sibling == g.Owner.Key || !g.index.owners[sibling].newerThan(g.Owner) {
+		if !wanted(g.index.owners[sibling]) {
 			continue
 		}
 		for _, shape := range g.index.byOwner[sibling] {

@@ -133,6 +133,17 @@ func (x *Index) DeleteNamespace(name string) {
 	x.update(func(*effects) { delete(x.namespaces, name) })
 }
 
+// NamespaceNames lists the namespaces whose labels are recorded.
+func (x *Index) NamespaceNames() []types.NamespacedName {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	var names []types.NamespacedName
+	for name := range x.namespaces {
+		names = append(names, types.NamespacedName{Name: name})
+	}
+	return names
+}
+
 func (x *Index) namespaceLabels(name string) labels.Set {
 	if known, present := x.namespaces[name]; present {
 		return known

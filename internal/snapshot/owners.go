@@ -23,6 +23,11 @@ var (
 	ReplicationController = schema.GroupKind{Kind: "ReplicationController"}
 )
 
+// IsStandard reports whether pods of such a controller are ranked without it being listed in ownerKinds.
+func IsStandard(kind schema.GroupKind) bool {
+	return kind == ReplicaSet || kind == ReplicationController
+}
+
 // UnknownReplicas stands for the size of an owner that does not state one.
 const UnknownReplicas = -1
 

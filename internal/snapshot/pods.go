@@ -38,6 +38,12 @@ type ownWrite struct {
 	since time.Time
 }
 
+// OlderVersion reports whether resource version a is known to precede b.
+func OlderVersion(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
+
 func nameOf(pod *rankers.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 }
@@ -79,8 +85,7 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 		}
 		changed := difference(old, pod)
 		write, writing := x.writes[name]
-		order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, old.ResourceVersion)
-		if writing && err == nil && order < 0 && time.Since(write.since) < ownWriteDeadline {
+		if writing && OlderVersion(pod.ResourceVersion, old.ResourceVersion) && time.Since(write.since) < ownWriteDeadline {
 			return
 		}
 		ours := writing && write.cost == pod.Cost

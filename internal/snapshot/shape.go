@@ -11,11 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/rankers"
 )
-
-// SystemCriticalPriority is the lowest priority of a system-critical pod.
-const SystemCriticalPriority = 2_000_000_000
 
 type digest [sha256.Size]byte
 
@@ -58,11 +56,11 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 		Namespace:         pod.Namespace,
 		Owner:             controllerOf(pod),
 		Labels:            pod.Labels,
-		Priority:          PriorityOf(pod),
+		Priority:          podinfo.Priority(pod),
 		PriorityClassName: pod.Spec.PriorityClassName,
 		Profile:           pod.Annotations[v1alpha1.ProfileAnnotation],
 		HostNetwork:       pod.Spec.HostNetwork,
-		NodeBound:         IsStatic(pod) || IsDaemon(pod),
+		NodeBound:         podinfo.IsStatic(pod) || podinfo.IsDaemon(pod),
 		PinsNode:          pinsNode(pod),
 	}
 	rules := rulesOf(pod, shape.NodeBound)
@@ -92,30 +90,6 @@ func digestOf(message protoMessage, fields ...string) digest {
 		buffer = append(append(strconv.AppendInt(buffer, int64(len(field)), 10), ':'), field...)
 	}
 	return sha256.Sum256(append(buffer, encoded...))
-}
-
-// IsStatic reports whether a kubelet runs the pod from a file, or mirrors one that it does.
-func IsStatic(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	source, hasSource := pod.Annotations["kubernetes.io/config.source"]
-	return mirror || hasSource && source != "api"
-}
-
-// IsDaemon reports whether the pod belongs to a DaemonSet, of any API group, or says that it acts as one.
-func IsDaemon(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind == "DaemonSet" || pod.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true"
-}
-
-// PriorityOf returns the pod's priority, also for a pod that only names a system class.
-func PriorityOf(pod *corev1.Pod) int32 {
-	switch {
-	case pod.Spec.Priority != nil:
-		return *pod.Spec.Priority
-	case pod.Spec.PriorityClassName == "system-cluster-critical", pod.Spec.PriorityClassName == "system-node-critical":
-		return SystemCriticalPriority
-	}
-	return 0
 }
 
 func pinsNode(pod *corev1.Pod) bool {

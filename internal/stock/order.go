@@ -42,12 +42,7 @@ func Compare(a, b Key, now time.Time) int {
 	return order
 }
 
-// Tied reports whether chance decides between two pods: their random UIDs, or the order of a map.
-func Tied(a, b Key, now time.Time) bool {
-	order, _ := compare(a, b, now)
-	return order == 0
-}
-
+// compare returns 0 where chance decides: the pods' random UIDs, or the order of a map.
 func compare(a, b Key, now time.Time) (order int, byUID bool) {
 	if order := cmp.Or(
 		falseFirst(a.Scheduled, b.Scheduled),

@@ -60,3 +60,12 @@ func Suggest(wrong string, valid []string) string {
 	}
 	return "valid names are " + strings.Join(valid, ", ")
 }
+
+// EscapeLines is Escape for a message that has lines of its own.
+func EscapeLines(message string) string {
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		lines[i] = Escape(line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -34,7 +34,7 @@ var anchor = regexp.MustCompile(`^&[\w-]`)
 // CheckAliases refuses a YAML document that its aliases would blow up beyond limit bytes. The parser's
 // own guard counts nodes, and so misses a long string that is repeated.
 func CheckAliases(document []byte, limit int) error {
-	if !mayHaveAnchor(document) {
+	if !HasAnchor(document) {
 		return nil
 	}
 	var root yamlv3.Node
@@ -47,13 +47,14 @@ func CheckAliases(document []byte, limit int) error {
 	return nil
 }
 
-func mayHaveAnchor(document []byte) bool {
+// HasAnchor reports whether YAML may define an anchor.
+func HasAnchor(document []byte) bool {
 	for {
 		at := bytes.IndexByte(document, '&')
 		if at < 0 {
 			return false
 		}
-		if anchor.Match(document[at:min(at+2, len(document))]) {
+		if (at == 0 || bytes.IndexByte([]byte(" \t\r\n[{,:"), document[at-1]) >= 0) && anchor.Match(document[at:min(at+2, len(document))]) {
 			return true
 		}
 		document = document[at+1:]

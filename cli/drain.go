@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/downrank/downrank/internal/drain"
+)
+
+var dryRunStrategies = map[string]cmdutil.DryRunStrategy{"none": cmdutil.DryRunNone, "client": cmdutil.DryRunClient, "server": cmdutil.DryRunServer}
+
+func newDrain() *cobra.Command {
+	command := &cobra.Command{
+		Use: "drain NODE...", Short: "Evict a node's pods by priority band and cost", Args: cobra.MinimumNArgs(1),
+		Long: "Cordon the nodes and evict their pods, with your own credentials and within disruption budgets: from the\n" +
+			"lowest priority band up, and each workload's pods in cost order. The exit status is 3 if a node is not empty.",
+		Example: `  # Ordinary pods get up to an hour, then critical ones ten minutes
+  downrank drain node-a1 --drain-priority-config 0:3600,2000000000:600
+
+  # See the order first
+  downrank drain node-a1 --dry-run`,
+	}
+	var (
+		options            drain.Options
+		bands, podSelector string
+		maxGrace           int32
+		dryRun             = newChoice("none", "client", "server")
+		flags              = command.Flags()
+	)
+	flags.StringVar(&bands, "drain-priority-config", "", "Bands as priority:graceSeconds pairs, as in cluster-autoscaler; a grace of 0 is no cap")
+	flags.Int32Var(&maxGrace, "max-graceful-termination-sec", 0, "Cap on each pod's grace period, with all pods in one band; 0 is no cap")
+	flags.DurationVar(&options.Headroom, "band-headroom", 30*time.Second, "How long past its time a band is waited for before the next starts")
+	flags.BoolVar(&options.EvictDaemonSetPods, "evict-daemonset-pods", false, "Evict DaemonSet pods, after the other pods of their band")
+	flags.BoolVar(&options.EvictSystemCritical, "evict-system-critical-pods", false, "Evict system-critical pods; implied by a band of 2000000000 or above")
+	flags.BoolVar(&options.Force, "force", false, "Go on even if a pod has no controller to replace it")
+	flags.BoolVar(&options.IgnoreDaemonSets, "ignore-daemonsets", true, "Leave DaemonSet pods alone; if false, refuse a node that has any")
+	flags.BoolVar(&options.DeleteEmptyDirData, "delete-emptydir-data", false, "Go on even if a pod has an emptyDir, whose data is lost")
+	flags.StringVar(&podSelector, "pod-selector", "", "Evict only the pods with these labels")
+	flags.DurationVar(&options.Timeout, "timeout", 0, "Give up after this long; 0 is never")
+	dryRun.addTo(command, "dry-run", "", "Change nothing; server also asks the API server about each eviction")
+	flags.Lookup("dry-run").NoOptDefVal = "client"
+	command.MarkFlagsMutuallyExclusive("drain-priority-config", "max-graceful-termination-sec")
+	connection := addConnection(command, false)
+
+	command.RunE = func(command *cobra.Command, nodes []string) (err error) {
+		if maxGrace < 0 || options.Timeout < 0 || options.Headroom < 0 {
+			return errors.New("--max-graceful-termination-sec, --timeout and --band-headroom must not be negative")
+		}
+		options.Bands, options.DryRun = []drain.Band{{GraceSeconds: int64(maxGrace)}}, dryRunStrategies[dryRun.value]
+		if flags.Changed("drain-priority-config") {
+			if options.Bands, err = drain.ParseBands(bands); err != nil {
+				return fmt.Errorf("--drain-priority-config: %w", err)
+			}
+		}
+		if options.PodSelector, err = labels.Parse(podSelector); err != nil {
+			return fmt.Errorf("--pod-selector: %w", err)
+		}
+		cluster, err := connection.connect()
+		if err != nil {
+			return err
+		}
+		return drain.Run(command.Context(), cluster.Typed, nodes, options, command.OutOrStdout())
+	}
+	return command
+}

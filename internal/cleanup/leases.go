@@ -1,0 +1,53 @@
+package cleanup
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/downrank/downrank/internal/controllers"
+)
+
+// Leases returns the Leases of Downrank's operators, by whether one is running.
+func (c *Cleaner) Leases(ctx context.Context) (held, free []coordinationv1.Lease, err error) {
+	options := metav1.ListOptions{LabelSelector: labels.Set(controllers.LeaseLabels).String()}
+	list, err := c.Cluster.Typed.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
+	if apierrors.IsForbidden(err) {
+		list, err = c.Cluster.Typed.CoordinationV1().Leases(controllers.DefaultPolicyConfigMap.Namespace).List(ctx, options)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, lease := range list.Items {
+		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+		if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration {
+			held = append(held, lease)
+		} else {
+			free = append(free, lease)
+		}
+	}
+	return held, free, nil
+}
+
+// DeleteLeases deletes those of the Leases that lie in the cleaner's scope, unless they were taken meanwhile.
+func (c *Cleaner) DeleteLeases(ctx context.Context, free []coordinationv1.Lease) (Tally, error) {
+	var inScope []target
+	for i := range free {
+		if c.Namespace == "" || c.Namespace == free[i].Namespace {
+			inScope = append(inScope, targetOf(&metav1.PartialObjectMetadata{ObjectMeta: free[i].ObjectMeta}))
+		}
+	}
+	return c.clean(ctx, "Leases", inScope, func(ctx context.Context, lease target) error {
+		err := c.Cluster.Typed.CoordinationV1().Leases(lease.name.Namespace).Delete(ctx, lease.name.Name, *metav1.NewRVDeletionPrecondition(lease.resourceVersion))
+		if apierrors.IsConflict(err) {
+			return fmt.Errorf("an operator has taken it: %w", err)
+		}
+		return err
+	})
+}

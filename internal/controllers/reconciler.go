@@ -1,0 +1,213 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/downrank/downrank/internal/planner"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/signals"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/rankers"
+)
+
+const (
+	// ownerDeadline bounds the wait for an owner to show, or for a scale-down that makes no progress.
+	ownerDeadline = 30 * time.Second
+	// holdRecheck is how often a waiting group looks again, for waits that end with no event.
+	holdRecheck = 250 * time.Millisecond
+	// foreignQuietPeriod is how long Downrank stays out of a group after a conflicting foreign cost.
+	foreignQuietPeriod = 10 * time.Minute
+	clockPeriod        = time.Minute
+)
+
+// groupWork is a group's state between reconciles. None of it needs to survive a restart.
+type groupWork struct {
+	// rules is the policy of the last plan; nil when the group must be planned.
+	rules    *policy.Policy
+	replanAt time.Time
+	// changedAt is the time of the oldest change that is not written yet; zero for backlog.
+	changedAt time.Time
+	workload  snapshot.GroupKey
+
+	heldSince time.Time
+	heldPods  int
+
+	conflict       bool
+	withdrawnUntil time.Time
+
+	writes     pendingWrites
+	contention contention
+	forecast   forecast
+	reported   reported
+}
+
+// reconciler is keyed by group. It schedules its own retries, and so returns no errors.
+type reconciler struct {
+	index   *snapshot.Index
+	groups  *tracker
+	watches *watches
+	pollers *signals.Pollers
+	writer  *costWriter
+	status  *statusPublisher
+	events  *events
+	dryRun  bool
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, key snapshot.GroupKey) (reconcile.Result, error) {
+	work, result, happened := r.groups.take(key)
+	rules := r.watches.policy.load()
+	if rules == nil {
+		r.groups.forget(key)
+		return reconcile.Result{}, nil
+	}
+	work.contention.note(happened.tampered, time.Now())
+	work.changedAt = earliest(work.changedAt, happened.since, happened.signalDue)
+	busy := len(work.writes.queue) > 0
+	if r.outdated(rules, work, &result, &happened) {
+		busy, work.rules, work.replanAt, work.writes.queue = true, nil, time.Time{}, nil
+		group := r.index.Group(key)
+		if len(group.Members) == 0 {
+			r.groups.forget(key)
+			r.status.notify(key)
+			return reconcile.Result{}, nil
+		}
+		if r.mustWait(ctx, rules, group, work) {
+			result.backlog = 0
+			r.groups.finish(key, result, time.Now().Add(holdRecheck), work.priority())
+			return reconcile.Result{}, nil
+		}
+		result = r.plan(ctx, rules, group, work)
+		if !happened.signalDue.IsZero() && len(work.writes.queue) > 0 {
+			r.groups.noteSignalRewrite(key)
+		}
+	}
+	again := r.write(ctx, key, rules, work, &result)
+	r.groups.finish(key, result, earliest(again, work.replanAt), work.priority())
+	if busy && len(work.writes.queue) == 0 {
+		r.status.notify(key)
+	}
+	return reconcile.Result{}, nil
+}
+
+func (r *reconciler) outdated(rules *policy.Policy, work *groupWork, last *outcome, happened *news) bool {
+	return work.rules != rules ||
+		happened.changed&(last.reads|snapshot.Membership) != 0 ||
+		!happened.signalDue.IsZero() ||
+		!work.replanAt.IsZero() && !time.Now().Before(work.replanAt) ||
+		happened.changed&snapshot.Domains != 0 && r.index.DomainsChanged(last.domains)
+}
+
+// mustWait reports whether a plan made now would soon be undone.
+func (r *reconciler) mustWait(ctx context.Context, rules *policy.Policy, group *snapshot.Group, work *groupWork) bool {
+	kind := group.Key.OwnerKey().GroupKind
+	if !snapshot.IsStandard(kind) && !rules.ListsOwner(kind) {
+		return false
+	}
+	// The deletes of a scale-down arrive in any order, and an owner that is not here yet may opt out.
+	unsettled := group.Shrinking() ||
+		group.Owner == nil && r.watches.expectsOwner(ctx, kind) ||
+		group.Owner != nil && group.Owner.Deleting ||
+		group.Parent == nil && group.Workload.OwnerKey().GroupKind == snapshot.Deployment
+	switch {
+	case !unsettled:
+		work.heldSince = time.Time{}
+	case work.heldSince.IsZero() || len(group.Members) < work.heldPods:
+		work.heldSince, work.heldPods = time.Now(), len(group.Members)
+		return true
+	case time.Since(work.heldSince) < ownerDeadline:
+		return true
+	}
+	profile, skip := planner.Choose(rules, group)
+	if skip != nil || len(profile.Signals) == 0 {
+		return false
+	}
+	return r.pollers.Awaited(profile.Signals, slices.ContainsFunc(group.Members, func(member rankers.Candidate) bool {
+		return member.Pod.Cost.Origin == rankers.OwnCost
+	}))
+}
+
+func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Group, work *groupWork) outcome {
+	now := time.Now()
+	// A conflict lasted until this plan at least.
+	if work.conflict {
+		work.withdrawnUntil = now.Add(foreignQuietPeriod)
+	}
+	result := outcome{state: stateRanked, pods: len(group.Members), reads: rules.MatchReads, stayWithdrawn: now.Before(work.withdrawnUntil)}
+	plan := planner.Make(planner.Request{Policy: rules, Group: group, Now: now, Signals: r.pollers.Readings, StayWithdrawn: result.stayWithdrawn})
+	plans.Inc()
+	result.gather, result.domains = min(longestGather, max(shortestGather, 10*time.Since(now))), group.DomainsRead
+	work.rules, work.workload, work.conflict = rules, group.Workload, plan.Conflict
+	work.forecast.update(group, &plan)
+	work.writes.replace(plan.Writes)
+
+	if plan.Skip != nil {
+		result.state = string(plan.Skip.Reason)
+		if plan.Skip.Reason == planner.ForeignCost && !plan.Conflict {
+			work.replanAt = work.withdrawnUntil
+		}
+	} else if result.reads |= plan.Profile.Reads; result.reads&rankers.Clock != 0 {
+		work.replanAt = now.Add(clockPeriod)
+	}
+	log := logr.FromContextOrDiscard(ctx)
+	log.V(1).Info("Planned", "state", result.state, "pods", result.pods, "writes", len(plan.Writes))
+	switch {
+	case r.dryRun || rules.Paused:
+		if work.reported.withheld != len(plan.Writes) && len(plan.Writes) > 0 {
+			log.Info("Withheld writes", "writes", len(plan.Writes), "dryRun", r.dryRun, "paused", rules.Paused)
+		}
+		work.reported.withheld = len(plan.Writes)
+		work.writes.queue, result.obstacle = nil, obstacle{reasonPaused, "Downrank is paused or in a dry run, and writes no pod"}
+	case plan.Skip == nil && work.contention.backsOff(plan.Writes, now):
+		work.writes.queue, result.obstacle, result.state = nil, work.contention.obstacle(), reasonContended
+		work.replanAt = earliest(work.replanAt, work.contention.until)
+	}
+	r.reportPlan(ctx, group, &plan, work, result.obstacle)
+	return result
+}
+
+// write gives the group one turn at writing, and returns when it should have the next, or zero.
+func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *policy.Policy, work *groupWork, result *outcome) time.Time {
+	if len(work.writes.queue) > 0 {
+		stale := r.writer.turn(ctx, &work.writes, work.priority() == priorityChanged, func() bool {
+			return r.watches.policy.load() != rules || r.groups.interrupted(key)
+		})
+		if stale {
+			work.replanAt = earliest(work.replanAt, time.Now().Add(shortestGather))
+		}
+	}
+	retryAt, fault := work.writes.nextRetry()
+	work.replanAt = earliest(work.replanAt, retryAt)
+	result.backlog = len(work.writes.queue) + len(work.writes.failures)
+	if result.obstacle.reason == "" || result.obstacle.reason == reasonWriteFailed {
+		result.obstacle = r.reportWriteFault(ctx, work, fault)
+	} else {
+		result.backlog = 0
+	}
+	if len(work.writes.queue) > 0 {
+		return time.Now()
+	}
+	if result.backlog == 0 {
+		if work.writes.done > 0 && !work.changedAt.IsZero() {
+			eventToCost.Observe(time.Since(work.changedAt).Seconds())
+		}
+		work.changedAt, work.writes.done = time.Time{}, 0
+	}
+	return time.Time{}
+}
+
+// priority lets a change go first, but only for so many writes, so that one huge group starves no other.
+func (w *groupWork) priority() int {
+	const urgentWrites = 50
+	switch {
+	case !w.changedAt.IsZero() && w.writes.done < urgentWrites:
+		return priorityChanged
+	case w.writes.done > 0:
+		return priorityBegun
+	}
+	return priorityBacklog
+}

@@ -1,0 +1,238 @@
+package controllers
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/snapshot"
+)
+
+const (
+	// statusInterval is the least time between two writes of one group's status.
+	statusInterval = 10 * time.Second
+	// statusGather lets a group that is filling up come to rest before its status is first written.
+	statusGather = time.Second
+	crdRecheck   = 30 * time.Second
+)
+
+type statusClient = gentype.ClientWithList[*v1alpha1.PodGroupCost, *v1alpha1.PodGroupCostList]
+
+// statusPublisher keeps each group's PodGroupCost current. It has its own queue, worker and rate
+// limit, so that it never delays a pod write.
+type statusPublisher struct {
+	cluster  *feed.Cluster
+	client   func(namespace string) *statusClient
+	describe func(key snapshot.GroupKey, exists bool) description
+	groups   func() []snapshot.GroupKey
+	limiter  *rate.Limiter
+	cache    statusCache
+
+	mutex sync.Mutex
+	// queue is nil while the CRD is not served.
+	queue workqueue.TypedRateLimitingInterface[snapshot.GroupKey]
+}
+
+// pacing is the worker's memory of one group.
+type pacing struct{ lastWrite, movingSince time.Time }
+
+func newStatusPublisher(cluster *feed.Cluster, r *reconciler, writeQPS float64) (*statusPublisher, error) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(cluster.Config)
+	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &v1alpha1.GroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
+	restClient, err := rest.RESTClientForConfigAndClient(config, cluster.HTTP)
+	return &statusPublisher{
+		cluster: cluster, describe: r.describe, groups: r.index.Groups, limiter: rate.NewLimiter(rate.Limit(writeQPS/5), 1),
+		cache: statusCache{records: map[types.NamespacedName]*published{}},
+		client: func(namespace string) *statusClient {
+			return gentype.NewClientWithList("podgroupcosts", restClient, runtime.NewParameterCodec(scheme), namespace,
+				func() *v1alpha1.PodGroupCost { return &v1alpha1.PodGroupCost{} },
+				func() *v1alpha1.PodGroupCostList { return &v1alpha1.PodGroupCostList{} })
+		},
+	}, err
+}
+
+func (p *statusPublisher) notify(key snapshot.GroupKey) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.queue != nil && key.Owner.Kind != "" {
+		p.queue.AddAfter(key, statusGather)
+	}
+}
+
+func (p *statusPublisher) setQueue(queue workqueue.TypedRateLimitingInterface[snapshot.GroupKey]) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.queue = queue
+}
+
+// run publishes whenever the CRD is served, and says once for each spell that it is not.
+func (p *statusPublisher) run(ctx context.Context) {
+	for said := false; ; {
+		if err := p.probe(ctx); err == nil {
+			said = false
+			p.publishWhileServed(ctx)
+			continue
+		} else if !said && ctx.Err() == nil {
+			said = true
+			logr.FromContextOrDiscard(ctx).Info("PodGroupCost is not available, so only annotations are written", "cause", err.Error())
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(crdRecheck):
+		}
+	}
+}
+
+func (p *statusPublisher) probe(ctx context.Context) error {
+	_, err := p.client(p.cluster.Namespaces[0]).List(ctx, metav1.ListOptions{Limit: 1})
+	return err
+}
+
+func (p *statusPublisher) publishWhileServed(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[snapshot.GroupKey](statusInterval, longestRetry))
+	context.AfterFunc(ctx, queue.ShutDown)
+	p.setQueue(queue)
+	defer p.setQueue(nil)
+	feeds := p.feeds()
+	defer feed.Start(ctx, feeds...)()
+	defer stop()
+	if !feed.AwaitSync(ctx, feeds...) {
+		return
+	}
+	for _, key := range p.groups() {
+		p.notify(key)
+	}
+	paces := map[snapshot.GroupKey]pacing{}
+	for {
+		key, closed := queue.Get()
+		if closed || ctx.Err() != nil {
+			return
+		}
+		again, err := p.publish(ctx, key, paces)
+		switch {
+		case apierrors.IsNotFound(err) && apierrors.IsNotFound(p.probe(ctx)):
+			return
+		case err != nil:
+			if queue.NumRequeues(key) == 1 && ctx.Err() == nil {
+				logr.FromContextOrDiscard(ctx).Error(err, "Cannot write a PodGroupCost", "group", key.String())
+			}
+			queue.AddRateLimited(key)
+		case again > 0:
+			queue.AddAfter(key, again)
+		default:
+			queue.Forget(key)
+		}
+		queue.Done(key)
+	}
+}
+
+func (p *statusPublisher) feeds() (feeds []feed.Feed) {
+	for _, namespace := range p.cluster.Namespaces {
+		feeds = append(feeds, feed.New(p.client(namespace), feed.Sink[*v1alpha1.PodGroupCost, *published]{
+			Name: "podgroupcosts", Convert: publishedOf,
+			Set: func(record *published) {
+				if old := p.cache.swap(record.name, record); old == nil || old.digest != record.digest {
+					p.notify(record.group)
+				}
+			},
+			Delete: func(name types.NamespacedName) {
+				if old := p.cache.swap(name, nil); old != nil {
+					p.notify(old.group)
+				}
+			},
+			Known: func() []types.NamespacedName { return p.cache.names(namespace) },
+		}))
+	}
+	return feeds
+}
+
+// publish returns how soon to look at the group again, or 0.
+func (p *statusPublisher) publish(ctx context.Context, key snapshot.GroupKey, paces map[snapshot.GroupKey]pacing) (time.Duration, error) {
+	pace := paces[key]
+	if wait := statusInterval - time.Since(pace.lastWrite); wait > 0 {
+		return wait, nil
+	}
+	delete(paces, key)
+	name := types.NamespacedName{Namespace: key.Namespace, Name: v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)}
+	current := p.cache.get(name)
+	ours := current != nil && current.group.Owner.UID == key.Owner.UID
+	wanted := p.describe(key, ours)
+	switch {
+	case !wanted.known, !ours && (wanted.status == nil || wanted.optional), ours && wanted.status != nil && current.digest == digestOf(*wanted.status):
+		return 0, nil
+	case wanted.moving && (pace.movingSince.IsZero() || time.Since(pace.movingSince) < statusInterval):
+		paces[key] = pacing{movingSince: earliest(pace.movingSince, time.Now())}
+		return 2 * statusGather, nil
+	}
+	if err := p.limiter.Wait(ctx); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	err := p.store(ctx, key, name, current, wanted.status)
+	// A group that is gone is never looked at again, and its entry would stay for ever.
+	if wanted.status != nil {
+		paces[key] = pacing{lastWrite: time.Now()}
+	}
+	return 0, err
+}
+
+// store makes the object hold the status, or with nil deletes it.
+func (p *statusPublisher) store(ctx context.Context, key snapshot.GroupKey, name types.NamespacedName, current *published, status *v1alpha1.PodGroupCostStatus) error {
+	client := p.client(name.Namespace)
+	if current != nil && (status == nil || current.group.Owner.UID != key.Owner.UID) {
+		err := client.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(current.uid))})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+		current = nil
+	}
+	if status == nil {
+		return nil
+	}
+	object := &v1alpha1.PodGroupCost{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, OwnerReferences: []metav1.OwnerReference{{
+		APIVersion: key.Owner.APIVersion, Kind: key.Owner.Kind, Name: key.Owner.Name, UID: key.Owner.UID,
+	}}}}
+	if current == nil {
+		created, err := client.Create(ctx, object, metav1.CreateOptions{FieldManager: "downrank"})
+		if err != nil {
+			return err
+		}
+		current = publishedOf(created)
+		p.cache.swap(name, current)
+	}
+	object.UID, object.ResourceVersion, object.Status = current.uid, current.resourceVersion, *status
+	object.Status.ObservedGeneration = current.generation
+	for i := range object.Status.Conditions {
+		condition := &object.Status.Conditions[i]
+		condition.ObservedGeneration, condition.LastTransitionTime = current.generation, metav1.Now()
+		if old := meta.FindStatusCondition(current.conditions, condition.Type); old != nil && old.Status == condition.Status {
+			condition.LastTransitionTime = old.LastTransitionTime
+		}
+	}
+	written, err := client.UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: "downrank"})
+	if err == nil {
+		p.cache.swap(name, publishedOf(written))
+	}
+	return err
+}

@@ -1,0 +1,151 @@
+// Package drain empties nodes band by band, from the lowest priority up, and each group in cost order.
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	kubectldrain "k8s.io/kubectl/pkg/drain"
+
+	"github.com/downrank/downrank/internal/text"
+)
+
+// ErrNotEmpty says that the drain ran to its end, and left pods that keep a node occupied.
+var ErrNotEmpty = errors.New("not empty")
+
+// Options configures a drain. The fields that kubectl has as well mean what they mean there.
+type Options struct {
+	// Bands is sorted, and not empty.
+	Bands []Band
+	// Headroom is how long past its time a band is waited for.
+	Headroom    time.Duration
+	PodSelector labels.Selector
+	// Timeout is 0 for none.
+	Timeout time.Duration
+	DryRun  cmdutil.DryRunStrategy
+
+	Force, IgnoreDaemonSets, DeleteEmptyDirData bool
+	EvictDaemonSetPods, EvictSystemCritical     bool
+}
+
+type drainer struct {
+	Options
+	client    kubernetes.Interface
+	evictions *evictions
+	outMutex  sync.Mutex
+	out       io.Writer
+}
+
+// Run cordons all the nodes, so that no pod moves from one to the next, and drains them in turn.
+// It keeps no state: after any failure, a second run goes on from what the cluster shows.
+func Run(ctx context.Context, client kubernetes.Interface, names []string, options Options, out io.Writer) error {
+	d := &drainer{Options: options, client: client, out: out}
+	d.evictions = &evictions{client: client, dryRun: options.DryRun, say: d.say}
+	if options.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, options.Timeout, fmt.Errorf("the timeout of %s has passed", options.Timeout))
+		defer cancel()
+	}
+	var nodes []*corev1.Node
+	for _, name := range names {
+		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return fmt.Errorf("nothing was cordoned: %w", err)
+		}
+		if !slices.ContainsFunc(nodes, func(listed *corev1.Node) bool { return listed.Name == name }) {
+			nodes = append(nodes, node)
+		}
+	}
+	cordoned, err := d.cordon(ctx, nodes)
+	for i := 0; err == nil && i < len(nodes); i++ {
+		err = d.drainNode(ctx, nodes[i].Name)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return d.summarise(ctx, cordoned, err)
+}
+
+func (d *drainer) say(line string) {
+	d.outMutex.Lock()
+	defer d.outMutex.Unlock()
+	_, _ = io.WriteString(d.out, text.Escape(line)+"\n") // a closed pipe must not stop a drain half way
+}
+
+func (d *drainer) cordon(ctx context.Context, nodes []*corev1.Node) (cordoned []string, err error) {
+	for _, node := range nodes {
+		state := "is cordoned"
+		if d.DryRun != cmdutil.DryRunNone && !node.Spec.Unschedulable {
+			state = "would be cordoned"
+		}
+		if cordon := kubectldrain.NewCordonHelper(node); cordon.UpdateIfRequired(true) && d.DryRun != cmdutil.DryRunClient {
+			if err, _ := cordon.PatchOrReplaceWithContext(ctx, d.client, d.DryRun == cmdutil.DryRunServer); err != nil {
+				return cordoned, fmt.Errorf("cordoning node %s: %w", node.Name, err)
+			}
+		}
+		d.say("node " + node.Name + " " + state)
+		cordoned = append(cordoned, node.Name)
+	}
+	return cordoned, nil
+}
+
+// summarise states what is left, also after an interrupt.
+func (d *drainer) summarise(ctx context.Context, nodes []string, failure error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	verb := "Evicted"
+	if d.DryRun != cmdutil.DryRunNone {
+		verb = "Would evict"
+	}
+	d.say(fmt.Sprintf("%s %s; %d had gone already.", verb, text.Count(d.evictions.evicted, "pod"), d.evictions.alreadyGone))
+	var occupied []error
+	for _, node := range nodes {
+		pods, err := d.podsOn(ctx, node)
+		if err != nil {
+			failure = errors.Join(failure, err)
+			continue
+		}
+		if left := d.listRemaining(node, pods, failure == nil); left > 0 {
+			occupied = append(occupied, fmt.Errorf("node %s is %w: %s left", node, ErrNotEmpty, text.Count(left, "pod")))
+		}
+	}
+	if failure == nil {
+		return errors.Join(occupied...)
+	}
+	if d.DryRun == cmdutil.DryRunNone && len(nodes) > 0 {
+		d.say("The drain stopped, and its nodes stay cordoned. Run the same command to go on, or undo it with kubectl uncordon.")
+	}
+	return failure
+}
+
+func (d *drainer) listRemaining(node string, pods []*corev1.Pod, finished bool) (occupying int) {
+	for _, pod := range pods {
+		stays, exempt := d.exemptionOf(pod)
+		switch {
+		case exempt:
+		case d.DryRun != cmdutil.DryRunNone:
+			continue
+		case pod.DeletionTimestamp != nil:
+			stays = exemption{"still terminating", true}
+		case finished:
+			stays = exemption{"arrived during the drain", true}
+		default:
+			stays = exemption{"not evicted yet", true}
+		}
+		d.say(fmt.Sprintf("stays on %s: %s (%s)", node, nameOf(pod), stays.reason))
+		if stays.occupies {
+			occupying++
+		}
+	}
+	return occupying
+}

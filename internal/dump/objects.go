@@ -1,0 +1,229 @@
+package dump
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/text"
+)
+
+var errNoKind = errors.New("has no kind; it is cut off, or no Kubernetes object")
+
+// header is the part that all objects and lists share.
+type header struct {
+	metav1.TypeMeta `json:",inline"`
+	Items           json.RawMessage `json:"items"`
+}
+
+// itemType is the type of the items of a typed list, or zero.
+func itemType(list metav1.TypeMeta) metav1.TypeMeta {
+	kind, _ := strings.CutSuffix(list.Kind, "List")
+	if kind == "" || kind == list.Kind {
+		return metav1.TypeMeta{}
+	}
+	return metav1.TypeMeta{APIVersion: list.APIVersion, Kind: kind}
+}
+
+// add takes an object or a list. The fallback is for one that states no kind.
+func (d *Dump) add(object []byte, fallback metav1.TypeMeta) error {
+	if err := checkDepth(object); err != nil {
+		return err
+	}
+	var head header
+	if len(object) == 0 || object[0] != '{' || kjson.Unmarshal(object, &head) != nil {
+		return errors.New("is no Kubernetes object")
+	}
+	if head.Kind == "" {
+		if head.TypeMeta = fallback; head.Kind == "" {
+			return errNoKind
+		}
+	}
+	if strings.HasSuffix(head.Kind, "List") && head.Items != nil {
+		return d.addItems(head.Items, itemType(head.TypeMeta))
+	}
+	if err := d.addTyped(object, head.GroupVersionKind().GroupKind()); err != nil {
+		return fmt.Errorf("%s: %w", text.Shorten(head.Kind, 60), err)
+	}
+	return nil
+}
+
+func (d *Dump) addItems(list []byte, fallback metav1.TypeMeta) error {
+	var items []json.RawMessage
+	if json.Unmarshal(list, &items) != nil {
+		return errors.New("its items are no list")
+	}
+	for i, item := range items {
+		if err := d.add(item, fallback); err != nil {
+			return fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func decode[O any, P interface {
+	*O
+	metav1.Object
+}](object []byte, namespaced bool, use func(P) error) error {
+	decoded := P(new(O))
+	if err := kjson.Unmarshal(object, decoded); err != nil {
+		return err
+	}
+	if decoded.GetName() == "" {
+		return errors.New("has no name; it may be cut off")
+	}
+	if namespaced {
+		decoded.SetNamespace(cmp.Or(decoded.GetNamespace(), metav1.NamespaceDefault))
+	}
+	return use(decoded)
+}
+
+// scalable is any owner, of a kind known or not.
+type scalable struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Replicas *int32 `json:"replicas"`
+	} `json:"spec"`
+}
+
+func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
+	switch kind.String() {
+	case "Pod":
+		return decode(object, true, d.addPod)
+	case "Node":
+		return decode(object, false, func(node *corev1.Node) error {
+			d.nodes++
+			d.Index.SetNode(snapshot.NodeOf(node))
+			return nil
+		})
+	case "Namespace":
+		return decode(object, false, func(namespace *corev1.Namespace) error {
+			d.Index.SetNamespace(namespace.Name, namespace.Labels)
+			return nil
+		})
+	case "ConfigMap":
+		return decode(object, true, func(configMap *corev1.ConfigMap) error {
+			if configMap.Data[v1alpha1.PolicyKey] != "" || configMap.BinaryData[v1alpha1.PolicyKey] != nil {
+				d.ConfigMaps[types.NamespacedName{Namespace: configMap.Namespace, Name: configMap.Name}] = configMap
+			}
+			return nil
+		})
+	case "Lease.coordination.k8s.io":
+		return decode(object, true, func(lease *coordinationv1.Lease) error {
+			d.leases[lease.Namespace] = append(d.leases[lease.Namespace], *lease)
+			return nil
+		})
+	case "PodMetrics.metrics.k8s.io":
+		return decode(object, true, func(usage *metricsv1beta1.PodMetrics) error {
+			d.podMetrics[usage.Namespace] = append(d.podMetrics[usage.Namespace], *usage)
+			return nil
+		})
+	}
+	known := snapshot.IsStandard(kind) || kind == snapshot.Deployment
+	err := decode(object, true, func(owner *scalable) error {
+		d.Index.SetOwner(snapshot.OwnerOf(kind, owner, owner.Spec.Replicas))
+		return nil
+	})
+	if !known {
+		return nil // another kind may have any form
+	}
+	return err
+}
+
+func (d *Dump) addPod(pod *corev1.Pod) error {
+	// The API server gives each pod containers and a phase, and the phase comes near the end.
+	if pod.Status.Phase == "" && (pod.Spec.NodeName != "" || len(pod.Spec.Containers) == 0 || pod.ResourceVersion != "") {
+		return fmt.Errorf("%s has no status.phase; it is cut off, or its status was stripped", text.Shorten(pod.Name, 253))
+	}
+	d.Index.SetPod(d.converter.Pod(pod))
+	d.pods++
+	d.progress(d.pods)
+	return nil
+}
+
+func checkDepth(object []byte) error {
+	depth, quoted := 0, false
+	for i := 0; i < len(object); i++ {
+		switch c := object[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			if depth++; depth > maxDepth {
+				return fmt.Errorf("is nested deeper than the limit of %d levels", maxDepth)
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return nil
+}
+
+// pendingList takes a list's items one by one, while its kind may still be to come.
+type pendingList struct {
+	dump     *Dump
+	itemType metav1.TypeMeta
+	kindless []placedItem
+}
+
+type placedItem struct {
+	object []byte
+	line   int
+}
+
+func (l *pendingList) add(object []byte, line int) error {
+	err := l.dump.add(object, l.itemType)
+	if errors.Is(err, errNoKind) && l.itemType.Kind == "" {
+		l.kindless = append(l.kindless, placedItem{object, line})
+		return nil
+	}
+	return atLine(line, err)
+}
+
+// finish takes what is left of the document when its items are taken out.
+func (l *pendingList) finish(rest []byte, line int) error {
+	var head header
+	if kjson.Unmarshal(rest, &head) != nil || head.Kind == "" {
+		return atLine(line, errors.New("the list ends without its kind, so it is cut off"))
+	}
+	return l.flush(itemType(head.TypeMeta))
+}
+
+func (l *pendingList) flush(fallback metav1.TypeMeta) error {
+	for _, item := range l.kindless {
+		if err := l.dump.add(item.object, fallback); err != nil {
+			return atLine(item.line, err)
+		}
+	}
+	return nil
+}
+
+// placedError is a fault with its place in the file.
+type placedError struct {
+	line int
+	err  error
+}
+
+func (e *placedError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+func (e *placedError) Unwrap() error { return e.err }
+
+func atLine(line int, err error) error {
+	if _, placed := errors.AsType[*placedError](err); err == nil || placed {
+		return err
+	}
+	return &placedError{line, err}
+}

@@ -1,0 +1,186 @@
+package dump
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/downrank/downrank/internal/text"
+)
+
+// yamlReader splits a file into documents, and a list in block style into its items. The parser needs
+// some twenty times the memory of what it is given, which a whole cluster's list would not fit.
+type yamlReader struct {
+	dump *Dump
+	line int
+	// rest is the current document without its items, and starts at restLine.
+	rest     []byte
+	restLine int
+	list     *pendingList
+	// inItems is true from "items:" to the next top-level key. indent is that of the items' dashes, or -1.
+	inItems  bool
+	indent   int
+	item     []byte
+	itemLine int
+	// anchored holds the earlier items that define anchors, to which a later one may refer.
+	anchored []byte
+}
+
+var (
+	itemsKey      = regexp.MustCompile(`^["']?items["']?:\s*(#.*)?$`)
+	lineInMessage = regexp.MustCompile(`^yaml: line (\d+): `)
+)
+
+func (d *Dump) readYAML(source io.Reader) error {
+	r := &yamlReader{dump: d, restLine: 1}
+	lines := bufio.NewScanner(source)
+	lines.Buffer(nil, maxObjectSize)
+	lines.Split(scanAnyLines)
+	for lines.Scan() {
+		r.line++
+		if err := r.take(lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return atLine(r.line+1, errObjectTooLarge)
+	} else if err != nil {
+		return err
+	}
+	return r.endDocument()
+}
+
+// scanAnyLines also takes a lone carriage return as a line end.
+func scanAnyLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end >= 0 && data[end] == '\r' && end+1 < len(data) && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+func (r *yamlReader) take(line []byte) error {
+	// Files that were joined keep the byte order mark of each.
+	line = bytes.TrimPrefix(line, []byte("\ufeff"))
+	if isMarker(line, "---") || isMarker(line, "...") {
+		if err := r.endDocument(); err != nil {
+			return err
+		}
+		*r = yamlReader{dump: r.dump, line: r.line, restLine: r.line}
+		line = line[3:]
+	} else if bytes.HasPrefix(line, []byte("%YAML")) {
+		line = nil
+	}
+	content := bytes.TrimLeft(line, " ")
+	indent, blank := len(line)-len(content), len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
+	if r.inItems && !blank {
+		dash := isMarker(content, "-")
+		if dash && r.indent < 0 {
+			r.indent = indent
+		}
+		if dash && indent == r.indent || indent == 0 {
+			if err := r.endItem(); err != nil {
+				return err
+			}
+			r.itemLine, r.inItems = r.line, dash
+		}
+	}
+	into := &r.rest
+	switch {
+	case r.inItems:
+		into = &r.item
+	case indent == 0 && itemsKey.Match(line):
+		if r.list != nil {
+			return atLine(r.line, errors.New("a second list starts here; put a line with --- between documents"))
+		}
+		r.list, r.inItems, r.indent, r.itemLine = &pendingList{dump: r.dump}, true, -1, r.line+1
+		return nil
+	}
+	if *into = append(append(*into, line...), '\n'); len(*into) > maxObjectSize {
+		return atLine(r.line, errObjectTooLarge)
+	}
+	return nil
+}
+
+func isMarker(line []byte, marker string) bool {
+	rest, found := bytes.CutPrefix(line, []byte(marker))
+	return found && (len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t')
+}
+
+func (r *yamlReader) endItem() error {
+	source := r.item
+	r.item = r.item[:0]
+	items, err := toJSON[[]json.RawMessage](source, r.itemLine)
+	if err != nil && strings.Contains(err.Error(), "unknown anchor") && len(r.anchored) > 0 {
+		if items, err = toJSON[[]json.RawMessage](append(r.anchored[:len(r.anchored):len(r.anchored)], source...), r.itemLine-bytes.Count(r.anchored, []byte("\n"))); err == nil {
+			items = items[len(items)-1:]
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if len(r.anchored) < maxAnchored && text.HasAnchor(source) {
+		r.anchored = append(r.anchored, source...)
+	}
+	for _, item := range items {
+		if err := r.list.add(item, r.itemLine); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxAnchored bounds the text that is parsed again for each item that refers to another.
+const maxAnchored = 256 << 10
+
+func (r *yamlReader) endDocument() error {
+	if r.list != nil {
+		if err := r.endItem(); err != nil {
+			return err
+		}
+	}
+	rest, err := toJSON[json.RawMessage](r.rest, r.restLine)
+	switch {
+	case err != nil:
+		return err
+	case r.list != nil:
+		return r.list.finish(rest, r.line)
+	case string(rest) == "null":
+		return nil
+	case rest[0] == '[':
+		return atLine(r.restLine, r.dump.addItems(rest, metav1.TypeMeta{}))
+	}
+	return atLine(r.restLine, r.dump.add(rest, metav1.TypeMeta{}))
+}
+
+// toJSON is strict about repeated keys, which are what documents joined without --- look like.
+func toJSON[T json.RawMessage | []json.RawMessage](source []byte, firstLine int) (converted T, err error) {
+	var encoded []byte
+	if err = text.CheckAliases(source, maxObjectSize); err == nil {
+		encoded, err = yaml.YAMLToJSONStrict(source)
+	}
+	if err == nil {
+		err = json.Unmarshal(encoded, &converted)
+	}
+	if err == nil {
+		return converted, nil
+	}
+	message := strings.Join(strings.Fields(err.Error()), " ")
+	if place := lineInMessage.FindStringSubmatch(message); place != nil {
+		within, _ := strconv.Atoi(place[1])
+		message, firstLine = message[len(place[0]):], firstLine+within-1
+	}
+	if strings.Contains(message, "already set in map") {
+		return converted, atLine(firstLine, errors.New("the document that starts here repeats a key; put a line with --- between documents"))
+	}
+	return converted, atLine(firstLine, fmt.Errorf("not valid YAML, or cut off: %s", text.Shorten(message, 200)))
+}

@@ -1,0 +1,144 @@
+package feed
+
+import (
+	"cmp"
+	"net/http"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/rankers"
+)
+
+// Cluster holds the clients for one API server.
+type Cluster struct {
+	Config   *rest.Config
+	HTTP     *http.Client
+	Typed    kubernetes.Interface
+	Metadata metadata.Interface
+	Dynamic  dynamic.Interface
+	Mapper   meta.RESTMapper
+	// Namespaces are those to read; the one empty name stands for all.
+	Namespaces []string
+}
+
+// Connect makes clients with no rate limit of their own. It sends no request.
+func Connect(config *rest.Config, namespaces []string) (*Cluster, error) {
+	c := &Cluster{Config: rest.CopyConfig(config), Namespaces: namespaces}
+	c.Config.QPS = -1
+	if len(namespaces) == 0 {
+		c.Namespaces = []string{metav1.NamespaceAll}
+	}
+	var err error
+	if c.HTTP, err = rest.HTTPClientFor(c.Config); err != nil {
+		return nil, err
+	}
+	var errs [4]error
+	c.Typed, errs[0] = kubernetes.NewForConfigAndClient(c.Config, c.HTTP)
+	c.Metadata, errs[1] = metadata.NewForConfigAndClient(c.Config, c.HTTP)
+	c.Dynamic, errs[2] = dynamic.NewForConfigAndClient(c.Config, c.HTTP)
+	c.Mapper, errs[3] = apiutil.NewDynamicRESTMapper(c.Config, c.HTTP)
+	return c, cmp.Or(errs[:]...)
+}
+
+// Pods returns the feeds of pods that have not finished.
+func (c *Cluster) Pods(index *snapshot.Index, converter *snapshot.Converter) []Feed {
+	var feeds []Feed
+	for _, namespace := range c.Namespaces {
+		feeds = append(feeds, New(c.Typed.CoreV1().Pods(namespace), Sink[*corev1.Pod, *rankers.Pod]{
+			Name: "pods", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
+			Convert: converter.Pod, Set: index.SetPod, Delete: index.DeletePod,
+			Known: func() []types.NamespacedName { return index.PodNames(namespace) },
+		}))
+	}
+	return feeds
+}
+
+// Nodes returns the feed of nodes.
+func (c *Cluster) Nodes(index *snapshot.Index) Feed {
+	return New(c.Typed.CoreV1().Nodes(), Sink[*corev1.Node, *rankers.Node]{
+		Name: "nodes", Convert: snapshot.NodeOf, Set: index.SetNode,
+		Delete: func(name types.NamespacedName) { index.DeleteNode(name.Name) },
+		Known: func() (names []types.NamespacedName) {
+			for _, node := range index.Nodes() {
+				names = append(names, types.NamespacedName{Name: node.Name})
+			}
+			return names
+		},
+	})
+}
+
+// NamespaceLabels returns the feed of namespaces.
+func (c *Cluster) NamespaceLabels(index *snapshot.Index) Feed {
+	type record struct {
+		name   string
+		labels map[string]string
+	}
+	return New(c.Typed.CoreV1().Namespaces(), Sink[*corev1.Namespace, record]{
+		Name:    "namespaces",
+		Convert: func(namespace *corev1.Namespace) record { return record{namespace.Name, namespace.Labels} },
+		Set:     func(namespace record) { index.SetNamespace(namespace.name, namespace.labels) },
+		Delete:  func(name types.NamespacedName) { index.DeleteNamespace(name.Name) },
+		Known:   index.NamespaceNames,
+	})
+}
+
+// Owners returns the feeds of ReplicaSets, ReplicationControllers and Deployments.
+func (c *Cluster) Owners(index *snapshot.Index) []Feed {
+	var feeds []Feed
+	for _, namespace := range c.Namespaces {
+		feeds = append(feeds,
+			New(c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(index, "replicasets", snapshot.ReplicaSet, namespace,
+				func(owner *appsv1.ReplicaSet) *int32 { return owner.Spec.Replicas })),
+			New(c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(index, "replicationcontrollers", snapshot.ReplicationController, namespace,
+				func(owner *corev1.ReplicationController) *int32 { return owner.Spec.Replicas })),
+			New(c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace(namespace), ownerSink(index, "deployments", snapshot.Deployment, namespace,
+				func(*metav1.PartialObjectMetadata) *int32 { return nil })),
+		)
+	}
+	return feeds
+}
+
+// CustomOwners returns the feeds of a kind that a profile lists in ownerKinds.
+func (c *Cluster) CustomOwners(index *snapshot.Index, kind schema.GroupKind) ([]Feed, error) {
+	mapping, err := c.Mapper.RESTMapping(kind)
+	if err != nil {
+		return nil, err
+	}
+	var feeds []Feed
+	for _, namespace := range c.Namespaces {
+		feeds = append(feeds, New(c.Dynamic.Resource(mapping.Resource).Namespace(namespace),
+			ownerSink(index, mapping.Resource.Resource, kind, namespace, replicasOf)))
+	}
+	return feeds, nil
+}
+
+func replicasOf(owner *unstructured.Unstructured) *int32 {
+	if replicas, found, err := unstructured.NestedInt64(owner.Object, "spec", "replicas"); found && err == nil {
+		return new(int32(replicas))
+	}
+	return nil
+}
+
+func ownerSink[O Object](index *snapshot.Index, name string, kind schema.GroupKind, namespace string, replicas func(O) *int32) Sink[O, *snapshot.Owner] {
+	return Sink[O, *snapshot.Owner]{
+		Name:    name,
+		Convert: func(owner O) *snapshot.Owner { return snapshot.OwnerOf(kind, owner, replicas(owner)) },
+		Set:     index.SetOwner,
+		Delete: func(name types.NamespacedName) {
+			index.DeleteOwner(snapshot.OwnerKey{GroupKind: kind, NamespacedName: name})
+		},
+		Known: func() []types.NamespacedName { return index.OwnerNames(kind, namespace) },
+	}
+}

@@ -1,0 +1,80 @@
+// Package podinfo reads facts from a pod as Kubernetes' own controllers do.
+package podinfo
+
+import (
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// SystemCriticalPriority is the lowest priority of a system-critical pod.
+const SystemCriticalPriority = 2_000_000_000
+
+// IsStatic reports whether a kubelet runs the pod from a file, or mirrors one that it does.
+func IsStatic(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	source, hasSource := pod.Annotations["kubernetes.io/config.source"]
+	return mirror || hasSource && source != "api"
+}
+
+// IsDaemon reports whether the pod belongs to a DaemonSet, of any API group, or says that it acts as one.
+func IsDaemon(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "DaemonSet" || pod.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true"
+}
+
+// Priority returns the pod's priority, also for a pod that only names a system class.
+func Priority(pod *corev1.Pod) int32 {
+	switch {
+	case pod.Spec.Priority != nil:
+		return *pod.Spec.Priority
+	case pod.Spec.PriorityClassName == "system-cluster-critical", pod.Spec.PriorityClassName == "system-node-critical":
+		return SystemCriticalPriority
+	}
+	return 0
+}
+
+// Restarts returns the highest restart counts of a pod's containers and of its sidecars.
+func Restarts(pod *corev1.Pod) (containers, sidecars int32) {
+	for i := range pod.Status.ContainerStatuses {
+		containers = max(containers, pod.Status.ContainerStatuses[i].RestartCount)
+	}
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		if container.RestartPolicy == nil || *container.RestartPolicy != corev1.ContainerRestartPolicyAlways {
+			continue
+		}
+		for j := range pod.Status.InitContainerStatuses {
+			if status := &pod.Status.InitContainerStatuses[j]; status.Name == container.Name {
+				sidecars = max(sidecars, status.RestartCount)
+			}
+		}
+	}
+	return containers, sidecars
+}
+
+// Ready reports whether the pod is ready, and since when.
+func Ready(pod *corev1.Pod) (since time.Time, ready bool) {
+	for i := range pod.Status.Conditions {
+		if condition := &pod.Status.Conditions[i]; condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return condition.LastTransitionTime.Time, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// Finished reports whether the pod has succeeded or failed.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// ParseCost returns the value of a cost annotation; 0 if it is malformed.
+func ParseCost(raw string) int32 {
+	value, err := strconv.ParseInt(raw, 10, 32)
+	if err != nil || raw[0] == '+' || raw[0] == '0' {
+		return 0
+	}
+	return int32(value)
+}

@@ -1,0 +1,136 @@
+// Package report plans the groups of a snapshot for a person, and sets the result beside stock Kubernetes.
+package report
+
+import (
+	"time"
+
+	"github.com/downrank/downrank/internal/planner"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/stock"
+	"github.com/downrank/downrank/internal/text"
+	"github.com/downrank/downrank/rankers"
+)
+
+// Report is the JSON output of plan and explain. Fields may be added, never changed.
+type Report struct {
+	// Groups holds the ranked groups.
+	Groups  []*Group `json:"groups"`
+	Skipped []*Group `json:"skipped"`
+	// Writes is the number of pod patches that running the operator would cause.
+	Writes int `json:"writes"`
+	// UnreadSignals lists the signals that could not be read, or not for all pods.
+	UnreadSignals []UnreadSignal `json:"unreadSignals,omitempty"`
+	Paused        bool           `json:"paused,omitempty"`
+}
+
+// Group is one group's order, or why it has none.
+type Group struct {
+	Namespace string `json:"namespace"`
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	// Workload is Kind/name of what a person manages.
+	Workload string `json:"workload"`
+	Profile  string `json:"profile,omitempty"`
+	PodCount int    `json:"podCount"`
+	Writes   int    `json:"writes"`
+	*planner.Skip
+	Risks []Risk `json:"risks,omitempty"`
+	// Pods holds the first victim first.
+	Pods      []Pod      `json:"pods,omitempty"`
+	ScaleDown *ScaleDown `json:"scaleDown,omitempty"`
+
+	order []planner.Place
+	stock stock.Forecast
+}
+
+// Pod is one place in an order.
+type Pod struct {
+	Name string `json:"name"`
+	Node string `json:"node"`
+	Zone string `json:"zone,omitempty"`
+	Cost int32  `json:"cost"`
+	// Published is the cost that the pod has now, if any.
+	Published *int32          `json:"published,omitempty"`
+	Ranker    string          `json:"ranker,omitempty"`
+	Reason    string          `json:"reason,omitempty"`
+	Scores    []planner.Score `json:"scores,omitempty"`
+}
+
+// UnreadSignal is a signal that the order had to do without.
+type UnreadSignal struct {
+	Profile string `json:"profile"`
+	Ranker  string `json:"ranker"`
+	Cause   string `json:"cause"`
+}
+
+// Input is what a report is made from.
+type Input struct {
+	Policy       *policy.Policy
+	Index        *snapshot.Index
+	Groups       []snapshot.GroupKey
+	Signals      planner.Signals
+	SignalFaults map[*policy.Signal]error
+	Now          time.Time
+	Detail       planner.Detail
+}
+
+// Make plans the groups, and calls progress with the number done.
+func Make(input Input, progress func(groups int)) *Report {
+	report := &Report{Groups: []*Group{}, Skipped: []*Group{}, Paused: input.Policy.Paused}
+	for done, key := range input.Groups {
+		progress(done)
+		members := input.Index.Group(key)
+		if len(members.Members) == 0 {
+			continue
+		}
+		group := makeGroup(&input, members)
+		report.Writes += group.Writes
+		if group.Skip != nil {
+			report.Skipped = append(report.Skipped, group)
+		} else {
+			report.Groups = append(report.Groups, group)
+		}
+	}
+	for _, signal := range input.Policy.Signals() {
+		if fault := input.SignalFaults[signal]; fault != nil {
+			report.UnreadSignals = append(report.UnreadSignals, UnreadSignal{signal.Profile, signal.Ranker, fault.Error()})
+		}
+	}
+	return report
+}
+
+func makeGroup(input *Input, members *snapshot.Group) *Group {
+	plan := planner.Make(planner.Request{Policy: input.Policy, Group: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
+	group := &Group{
+		Namespace: members.Key.Namespace, Kind: members.Key.Owner.Kind, Name: members.Key.Owner.Name,
+		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, order: plan.Order,
+	}
+	if owner := members.Workload.Owner; owner.Kind != "" {
+		group.Workload = owner.Kind + "/" + owner.Name
+	}
+	if plan.Profile != nil {
+		group.Profile = plan.Profile.Name
+	}
+	if plan.Skip != nil {
+		return group
+	}
+	for _, place := range plan.Order {
+		pod := Pod{Name: place.Pod.Name, Node: place.Pod.NodeName, Cost: place.Cost, Ranker: place.Ranker, Reason: text.Escape(place.Reason), Scores: place.Scores}
+		pod.Zone, _ = zoneOf(place.Candidate)
+		if place.Pod.Cost.Origin != rankers.NoCost {
+			pod.Published = new(place.Pod.Cost.Value)
+		}
+		group.Pods = append(group.Pods, pod)
+	}
+	group.stock = stock.Predict(members.Members, members.Related(), input.Now)
+	group.Risks = group.findRisks(members)
+	return group
+}
+
+func zoneOf(c rankers.Candidate) (string, bool) {
+	if c.Node == nil {
+		return "", false
+	}
+	return c.Node.Zone, c.Node.Zone != ""
+}

@@ -1,0 +1,122 @@
+package signals
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+const (
+	maxProbeBody    = 128
+	maxProbeHeaders = 16 << 10
+)
+
+// metadataAddresses are the clouds' metadata services that lie outside the link-local ranges.
+var metadataAddresses = []netip.Addr{
+	netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"),
+	netip.MustParseAddr("100.100.100.200"), netip.MustParseAddr("168.63.129.16"),
+}
+
+// probeAddress returns the pod's IP if it is safe to contact. Whoever can write a pod's status chooses it.
+func probeAddress(podIP string) (netip.Addr, error) {
+	address, err := netip.ParseAddr(podIP)
+	if err != nil {
+		return netip.Addr{}, errors.New("it has no valid IP address")
+	}
+	zoned := address.Zone() != ""
+	if address = address.Unmap(); zoned || !address.IsGlobalUnicast() && !address.IsLoopback() || slices.Contains(metadataAddresses, address) {
+		return netip.Addr{}, fmt.Errorf("its address %s is refused", address)
+	}
+	return address, nil
+}
+
+func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+type prober struct {
+	*v1alpha1.HTTPProbeSource
+	client *http.Client
+}
+
+func newProber(settings *v1alpha1.HTTPProbeSource) *prober {
+	return &prober{settings, &http.Client{
+		Timeout: settings.Timeout.Duration, CheckRedirect: noRedirect,
+		// No proxy, and no idle connection held to each of thousands of pods.
+		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxProbeHeaders},
+	}}
+}
+
+func (p *prober) collect(ctx context.Context, pods []*rankers.Pod) (samples, error) {
+	var (
+		mutex    sync.Mutex
+		found    = samples{}
+		failures int
+		probes   errgroup.Group
+	)
+	probes.SetLimit(max(1, int(p.Concurrency)))
+	// In a fixed order, silent pods that use up a poll's time would starve the same others each time.
+	for _, at := range rand.Perm(len(pods)) {
+		pod := pods[at]
+		// Its address is the node's, where the port may be anyone's.
+		if pod.HostNetwork {
+			continue
+		}
+		probes.Go(func() error {
+			value, err := p.probe(ctx, pod)
+			mutex.Lock()
+			defer mutex.Unlock()
+			if err != nil {
+				failures++
+				return fmt.Errorf("%s/%s: %w", pod.Namespace, pod.Name, err)
+			}
+			found[podKey(pod)] = value
+			return nil
+		})
+	}
+	if firstFault := probes.Wait(); firstFault != nil {
+		return found, fmt.Errorf("%d of %d pods gave no number, such as %w", failures, len(pods), firstFault)
+	}
+	return found, nil
+}
+
+func (p *prober) probe(ctx context.Context, pod *rankers.Pod) (float64, error) {
+	address, err := probeAddress(pod.IP)
+	if err != nil {
+		return 0, err
+	}
+	host := netip.AddrPortFrom(address, uint16(p.Port)).String()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+"/"+strings.TrimPrefix(p.Path, "/"), http.NoBody)
+	if err != nil {
+		return 0, err
+	}
+	response, err := p.client.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return 0, fmt.Errorf("it answered with status %d", response.StatusCode)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxProbeBody+1))
+	if err != nil {
+		return 0, err
+	}
+	// The body is not echoed: a wrong path may give something private.
+	value, err := strconv.ParseFloat(strings.TrimSpace(string(body)), 64)
+	if err != nil || len(body) > maxProbeBody {
+		return 0, fmt.Errorf("its answer is not one number of at most %d bytes", maxProbeBody)
+	}
+	return value, nil
+}

@@ -1,0 +1,86 @@
+package stock
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/downrank/downrank/rankers"
+)
+
+// Forecast is the order in which a group would shrink without Downrank, in runs within which chance decides.
+type Forecast struct {
+	// Runs holds the first victims first.
+	Runs [][]rankers.Candidate
+}
+
+// Predict takes the group's active pods, and those of all its workload's revisions.
+func Predict(members, related []rankers.Candidate, now time.Time) Forecast {
+	neighbours := map[string]int{}
+	for _, each := range related {
+		neighbours[each.Pod.NodeName]++
+	}
+	type keyed struct {
+		Key
+		member rankers.Candidate
+	}
+	pods := make([]keyed, len(members))
+	for i, member := range members {
+		pods[i] = keyed{KeyOf(member.Pod), member}
+		pods[i].Neighbours = neighbours[member.Pod.NodeName]
+		if member.Pod.Cost.Origin == rankers.OwnCost {
+			pods[i].Cost = 0
+		}
+	}
+	// Restarts and creation count only between pods that turned ready in the same second. Among pods of
+	// one age bucket that makes the controller's order intransitive, and so a matter of chance as well.
+	coarse := func(a, b keyed) int {
+		a.Restarts, a.SidecarRestarts, a.Created = b.Restarts, b.SidecarRestarts, b.Created
+		order, _ := compare(a.Key, b.Key, now)
+		return order
+	}
+	fine := func(a, b keyed) int {
+		order, _ := compare(a.Key, b.Key, now)
+		return order
+	}
+	slices.SortFunc(pods, func(a, b keyed) int { return cmp.Compare(a.member.Pod.Name, b.member.Pod.Name) })
+	var forecast Forecast
+	for _, run := range sortedRuns(pods, coarse) {
+		runs := [][]keyed{run}
+		if !slices.ContainsFunc(run, func(pod keyed) bool { return !pod.ReadySince.Equal(run[0].ReadySince) }) {
+			runs = sortedRuns(run, fine)
+		}
+		for _, tied := range runs {
+			candidates := make([]rankers.Candidate, len(tied))
+			for i := range tied {
+				candidates[i] = tied[i].member
+			}
+			forecast.Runs = append(forecast.Runs, candidates)
+		}
+	}
+	return forecast
+}
+
+func sortedRuns[T any](items []T, order func(a, b T) int) (runs [][]T) {
+	slices.SortStableFunc(items, order)
+	for start, end := 0, 1; start < len(items); end++ {
+		if end == len(items) || order(items[start], items[end]) != 0 {
+			runs, start = append(runs, items[start:end]), end
+		}
+	}
+	return runs
+}
+
+// Survivors returns the pods that are sure to be left at that size, and those of which chance leaves some.
+func (f Forecast) Survivors(size int) (sure, tied []rankers.Candidate, ofTied int) {
+	for _, run := range slices.Backward(f.Runs) {
+		if size == 0 {
+			break
+		}
+		if len(run) > size {
+			return sure, run, size
+		}
+		sure, size = append(sure, run...), size-len(run)
+	}
+	return sure, nil, 0
+}
