@@ -80,7 +80,7 @@ metadata:
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
-  nodeName: node-a2
+  nodeName: node-a1
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:

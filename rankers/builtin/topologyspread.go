@@ -205,7 +205,7 @@ func (s *topologySpreadSimulation) Reason(pod int) string {
 		case reason != "":
 			return fmt.Sprintf("%s, its %s %d", reason, domainWord(level.key), count)
 		}
-		reason = fmt.Sprintf("%s %s has %s", domainWord(level.key), level.name(pod), text.Count(int(count), "pod"))
+		reason = fmt.Sprintf("its %s (%s) has %s", domainWord(level.key), level.name(pod), text.Count(int(count), "pod"))
 		if level.shares != nil {
 			reason += fmt.Sprintf(" for a share of %g", level.shares[level.domainOf[pod]])
 		}

@@ -1,0 +1,55 @@
+groups:
+  - name: downrank
+    rules:
+      - alert: DownrankNoLeader
+        expr: max by (job) (leader_election_master_status and on (job, instance) downrank_policy_valid) == 0 or absent(downrank_policy_valid)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No Downrank replica is leading, so costs are going stale.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downranknoleader
+      - alert: DownrankPolicyInvalid
+        expr: min by (job) (downrank_policy_valid) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The ranking policy is broken or missing.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankpolicyinvalid
+      - alert: DownrankWritesFailing
+        expr: sum by (job) (increase(downrank_writes_total{result=~"denied|error|throttled"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Cost writes keep failing.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankwritesfailing
+      - alert: DownrankBacklog
+        expr: sum by (job) (downrank_write_backlog) > 500
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: Costs are planned faster than they are written.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankbacklog
+      - alert: DownrankSignalStale
+        expr: max by (job, profile, ranker) (downrank_signal_age_seconds) > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A signal gives no values, so busy pods are not spared.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downranksignalstale
+      - alert: DownrankRivalWriter
+        expr: sum by (job) (downrank_groups{state="Contended"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Another controller keeps changing Downrank's costs.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankrivalwriter
+      - alert: DownrankVictimsMissed
+        expr: |
+          sum by (job) (increase(downrank_victims_total{outcome="missed"}[1h]))
+            > clamp_min(0.2 * sum by (job) (increase(downrank_victims_total[1h])), 10)
+          unless on (job) downrank_paused == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Scale-downs often delete other pods than the order named.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankvictimsmissed

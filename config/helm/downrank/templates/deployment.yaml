@@ -1,0 +1,98 @@
+{{- $name := include "downrank.fullname" . }}
+{{- $metrics := include "downrank.metrics" . }}
+{{- $cert := and $metrics .Values.metrics.certSecret }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "downrank.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "downrank.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "downrank.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "downrank.serviceAccount" . }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- if not .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "downrank.selectorLabels" . | nindent 14 }}
+      {{- end }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: downrank
+          {{- with .Values.image }}
+          image: {{ ternary (printf "%s:%s" .repository (default $.Chart.AppVersion .tag)) (printf "%s@%s" .repository .digest) (empty .digest) | quote }}
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - run
+            - --policy-configmap={{ .Release.Namespace }}/{{ $name }}
+            - --leader-elect
+            - --leader-election-id={{ $name }}
+            - --write-qps={{ .Values.writeQPS }}
+            - --log-format={{ .Values.logFormat }}
+            - --health-probe-bind-address=:8081
+            {{- if $metrics }}
+            - --metrics-bind-address=:{{ .Values.metrics.port }}
+            {{- end }}
+            {{- if $cert }}
+            - --metrics-cert-dir=/etc/downrank/metrics
+            {{- end }}
+            {{- with .Values.namespaces }}
+            - --namespaces={{ join "," . }}
+            {{- end }}
+            {{- if .Values.dryRun }}
+            - --dry-run
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: probes, containerPort: 8081}
+            {{- if $metrics }}
+            - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+            {{- end }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          {{- $mounts := .Values.extraVolumeMounts }}
+          {{- $volumes := .Values.extraVolumes }}
+          {{- if $cert }}
+          {{- $mounts = append $mounts (dict "name" "metrics-cert" "mountPath" "/etc/downrank/metrics" "readOnly" true) }}
+          {{- $volumes = append $volumes (dict "name" "metrics-cert" "secret" (dict "secretName" $cert)) }}
+          {{- end }}
+          {{- with $mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}

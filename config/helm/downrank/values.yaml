@@ -1,0 +1,118 @@
+image:
+  repository: ghcr.io/downrank/downrank
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The ranking policy, less its apiVersion and kind. A list given here replaces the whole default list.
+policy:
+  paused: false
+  profiles:
+    - name: default
+      match: {}
+      includeSystemCritical: false
+      foreignCosts: Yield
+      rankers:
+        - {name: PodHint, tier: 1}
+        - {name: SpreadLimit, tier: 2}
+        - {name: NodeDraining, tier: 3, weight: 3}
+        - {name: TaintToleration, tier: 3}
+        - {name: TopologySpread, tier: 4, weight: 2}
+        - {name: InterPodAffinity, tier: 4, weight: 2}
+        - {name: NodeAffinity, tier: 4, weight: 2}
+
+# Rank only these namespaces, with Roles in place of a ClusterRole. Empty is all.
+namespaces: []
+# Plan and report, and write no pod. The right to patch pods is then not granted.
+dryRun: false
+# Most pod writes per second.
+writeQPS: 100
+logFormat: json
+extraArgs: []
+
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+
+crd:
+  # Turn off for all but one release in a cluster.
+  install: true
+
+serviceAccount:
+  create: true
+  # The release's full name if empty.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # Kinds in ownerKinds to read, such as {apiGroup: apps.kruise.io, resource: clonesets}.
+  ownerResources: []
+
+admissionPolicies:
+  # Lets the operator's account change nothing on a pod but its two annotations.
+  confineOperator: true
+  # Lets nobody else change the cost of a ranked pod.
+  protectCosts: false
+  # Users and groups that protectCosts lets through.
+  exemptUsers: []
+  exemptGroups: []
+
+metrics:
+  # auto is on, except with namespaces: checking a scraper's token takes a cluster-wide right.
+  enabled: auto
+  port: 8443
+  # A Secret with tls.crt and tls.key. If empty, the certificate is self-signed.
+  certSecret: ""
+  # Service accounts that may scrape, such as {namespace: monitoring, name: prometheus}.
+  readers: []
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+    tlsConfig:
+      insecureSkipVerify: true
+  prometheusRule:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+# Enough for 30,000 pods; docs/performance.md has a sizing table.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 256Mi
+
+nameOverride: ""
+fullnameOverride: ""
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# If empty, the replicas prefer different nodes.
+topologySpreadConstraints: []
+extraEnv: []
+# For the token and CA files of the Prometheus ranker.
+extraVolumes: []
+extraVolumeMounts: []
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]

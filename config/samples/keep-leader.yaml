@@ -1,0 +1,11 @@
+# The pod that holds a Lease goes last, so that a scale-down causes no election.
+apiVersion: downrank.dev/v1alpha1
+kind: RankingPolicy
+profiles:
+  - name: keep-leader
+    rankers:
+      - {name: PodHint, tier: 1}
+      - {name: LeaseHolder, tier: 2}
+      - {name: SpreadLimit, tier: 3}
+      - {name: NodeDraining, tier: 4}
+      - {name: TopologySpread, tier: 5}

@@ -1,0 +1,10 @@
+# All workloads shrink off the same nodes, so that an autoscaler can remove them.
+apiVersion: downrank.dev/v1alpha1
+kind: RankingPolicy
+profiles:
+  - name: pack-nodes
+    rankers:
+      - {name: PodHint, tier: 1}
+      - {name: SpreadLimit, tier: 2}
+      - {name: NodeDraining, tier: 3}
+      - {name: NodeConsolidation, tier: 4}

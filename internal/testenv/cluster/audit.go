@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"math"
+	"os"
+	"sync"
+	"time"
+)
+
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - {level: None, users: [admin, "system:apiserver"]}
+  - {level: Metadata, verbs: [create, update, patch, delete]}
+  - {level: Metadata, verbs: [list], resources: [{group: metrics.k8s.io}]}
+`
+
+// Request is one write that the API server was sent, or one list of pod metrics.
+type Request struct {
+	Verb      string
+	User      struct{ Username string }
+	ObjectRef struct{ APIGroup, Resource, Subresource, Namespace, Name string }
+	Status    struct{ Code int } `json:"responseStatus"`
+	Time      time.Time          `json:"requestReceivedTimestamp"`
+}
+
+// PatchesPod reports whether the request, successful or not, patches a pod.
+func (r Request) PatchesPod() bool { return r.Verb == "patch" && r.ObjectRef.Resource == "pods" }
+
+// Audit reads the API server's audit log, which holds the requests of all but the administrator.
+type Audit struct {
+	path     string
+	mutex    sync.Mutex
+	offset   int64
+	requests []Request
+}
+
+// Requests returns all requests so far, oldest first.
+func (a *Audit) Requests() ([]Request, error) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	file, err := os.Open(a.path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	added, err := io.ReadAll(io.NewSectionReader(file, a.offset, math.MaxInt64-a.offset))
+	if err != nil {
+		return nil, err
+	}
+	for line := range bytes.Lines(added[:bytes.LastIndexByte(added, '\n')+1]) {
+		var request Request
+		if err := json.Unmarshal(line, &request); err != nil {
+			return nil, err
+		}
+		a.requests, a.offset = append(a.requests, request), a.offset+int64(len(line))
+	}
+	return a.requests, nil
+}
+
+// PodPatches counts the pod patches sent in a namespace, or in all if it is empty.
+func (a *Audit) PodPatches(namespace string) (int, error) {
+	requests, err := a.Requests()
+	count := 0
+	for _, request := range requests {
+		if request.PatchesPod() && (namespace == "" || request.ObjectRef.Namespace == namespace) {
+			count++
+		}
+	}
+	return count, err
+}

@@ -1,0 +1,5 @@
+//go:build race
+
+package programs
+
+const raceDetector = true
