@@ -5,8 +5,7 @@ import (
 	"sort"
 )
 
-// endStep is the distance from a pod placed at either end of the order to its neighbour.
-const endStep = 256
+const longestStep = 256
 
 // costSpace is where a group's costs may lie: 1..ceiling, less the sorted costs that unready pods keep.
 type costSpace struct {
@@ -15,8 +14,8 @@ type costSpace struct {
 }
 
 // assign returns strictly rising costs for an order whose published costs are given, 0 for none.
-// It keeps as many of those as it can.
-func (s costSpace) assign(published []int32) []int32 {
+// It keeps as many of those as it can, and marks the longest rise among them in inOrder.
+func (s costSpace) assign(published []int32) (costs []int32, inOrder []bool) {
 	// Numbering only the free costs lets the rest ignore the taken ones.
 	slots := make([]int32, len(published))
 	for i, cost := range published {
@@ -25,11 +24,15 @@ func (s costSpace) assign(published []int32) []int32 {
 		}
 	}
 	keepLongestRise(slots)
+	inOrder = make([]bool, len(slots))
+	for i, slot := range slots {
+		inOrder[i] = slot != 0
+	}
 	fill(slots, s.ceiling-int32(len(s.taken)))
 	for i, slot := range slots {
 		slots[i] += int32(sort.Search(len(s.taken), func(j int) bool { return s.taken[j]-int32(j) > slot }))
 	}
-	return slots
+	return slots, inOrder
 }
 
 // keepLongestRise zeroes all but a longest strictly rising subsequence of the non-zero values.
@@ -76,11 +79,7 @@ func fill(values []int32, ceiling int32) {
 		run.widen(0)
 		if run.spacing() < 1 {
 			// Take in neighbours until there is room to spare, so that the same spot does not run out again soon.
-			wanted := min(endStep, max(1, int(ceiling)/(4*len(values))))
-			if run.from == 0 || run.to == len(values) {
-				wanted *= 2
-			}
-			for reach := 1; run.spacing() < wanted && !run.whole(); reach *= 2 {
+			for reach := 1; run.spacing() < run.roomy() && !run.whole(); reach *= 2 {
 				run.widen(reach)
 			}
 		}
@@ -122,19 +121,31 @@ func (w *window) spacing() int {
 	return (high - low) / (w.to - w.from + 1)
 }
 
+// roomy is the spacing that a renumbering aims for. At an end, where pods keep joining, it is wide.
+func (w *window) roomy() int {
+	if w.from == 0 || w.to == len(w.values) {
+		return max(1, int(w.ceiling)/len(w.values)*3/4)
+	}
+	return w.step()
+}
+
+// step is the distance from a pod placed at either end to its neighbour. It shrinks for a large group,
+// so that the room at an end lasts for several times the group's size.
+func (w *window) step() int { return min(longestStep, max(1, int(w.ceiling)/(16*len(w.values)))) }
+
 func (w *window) number() {
 	low, high := w.bounds()
 	gaps := w.to - w.from + 1
 	switch {
 	case w.whole():
-		// New pods mostly join at the front, so the lower half stays free for them.
-		if high/2 >= gaps {
-			low = high / 2
+		// The middle half leaves room at both ends.
+		if quarter := high / 4; 2*quarter >= gaps {
+			low, high = quarter, 3*quarter
 		}
 	case w.from == 0:
-		low = max(low, high-endStep*gaps)
+		low = max(low, high-w.step()*gaps)
 	case w.to == len(w.values):
-		high = min(high, low+endStep*gaps)
+		high = min(high, low+w.step()*gaps)
 	}
 	for i := 1; i < gaps; i++ {
 		w.values[w.from+i-1] = int32(low + (high-low)*i/gaps)

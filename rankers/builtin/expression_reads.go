@@ -29,6 +29,10 @@ func expressionTraits(checked *cel.Ast) (rankers.Traits, error) {
 			}
 			use, path = parent, path+"."+name
 		}
+		// Behind dyn or in a mixed list, a field that does not exist would fail only at run time.
+		if use.Type().Kind() == types.StructKind && (overlaps(path, "pod") || overlaps(path, "node")) {
+			return traits, errors.New("uses " + path + " as a whole, in a list or through dyn; select one of its fields")
+		}
 		for read, input := range expressionInputs {
 			if overlaps(path, read) {
 				traits.Reads |= input
