@@ -41,7 +41,7 @@ func newDrain() *cobra.Command {
 	flags.BoolVar(&options.IgnoreDaemonSets, "ignore-daemonsets", true, "Leave DaemonSet pods alone; if false, refuse a node that has any")
 	flags.BoolVar(&options.DeleteEmptyDirData, "delete-emptydir-data", false, "Go on even if a pod has an emptyDir, whose data is lost")
 	flags.StringVar(&podSelector, "pod-selector", "", "Evict only the pods with these labels")
-	flags.DurationVar(&options.Timeout, "timeout", 0, "Give up after this long; 0 is never")
+	flags.DurationVar(&options.Timeout, "timeout", 0, "Give up on a node after this long; 0 is never")
 	dryRun.addTo(command, "dry-run", "", "Change nothing; server also asks the API server about each eviction")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	command.MarkFlagsMutuallyExclusive("drain-priority-config", "max-graceful-termination-sec")

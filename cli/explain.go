@@ -45,6 +45,7 @@ func newExplain(registry rankers.Registry) *cobra.Command {
 		scale := command.Flags().Changed("to")
 		if len(args) == 0 && !slices.ContainsFunc([]string{"filename", "kubeconfig", "context", "server", "namespace"}, command.Flags().Changed) {
 			command.PrintErrf("This is a built-in example. For your own cluster: %s deploy/NAME\n\n", command.CommandPath())
+			in.example = true
 			command.SetIn(strings.NewReader(exampleCluster))
 			if args, in.files = []string{"deploy/web"}, []string{"-"}; !scale {
 				scale, size = true, 3

@@ -4,25 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/controllers"
 	"github.com/downrank/downrank/internal/dump"
-	"github.com/downrank/downrank/internal/feed"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/report"
 	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -36,6 +33,8 @@ type input struct {
 	policyConfigMap string
 	probe           bool
 	allNamespaces   bool
+	// example is true when the input is the built-in example.
+	example bool
 }
 
 // view is a cluster as it was read.
@@ -105,104 +104,43 @@ func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 	}
 	v.namespace = *in.connection.Namespace
 	v.access = signals.Access{Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Direct: in.probe}
-	if v.rules != nil {
-		return nil
-	}
-	return in.adopt(v, policyName, objects.ConfigMaps[policyName])
-}
-
-func (in *input) readCluster(v *view, policyName types.NamespacedName) error {
-	cluster, err := in.connection.connect()
-	if err != nil {
-		return fmt.Errorf("%w, or read a file with -f", err)
-	}
-	if v.namespace, _, err = in.connection.ToRawKubeConfigLoader().Namespace(); err != nil {
-		return err
-	}
 	if v.rules == nil {
-		configMap, err := cluster.Typed.CoreV1().ConfigMaps(policyName.Namespace).Get(in.command.Context(), policyName.Name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsForbidden(err):
-			warn(in.command, "cannot read the cluster's policy, so the built-in one stands in: "+err.Error())
-			fallthrough
-		case apierrors.IsNotFound(err):
-			configMap = nil
-		case err != nil:
-			return fmt.Errorf("reading the policy: %w", err)
-		}
-		if err := in.adopt(v, policyName, configMap); err != nil {
+		if err := in.adopt(v, policyName, objects.ConfigMaps[policyName]); err != nil {
 			return err
 		}
-	}
-	index := snapshot.NewIndex(nil)
-	if v.access, err = signals.ClusterAccess(cluster, index, in.probe); err != nil {
-		return err
-	}
-	return in.fill(v, cluster, index)
-}
-
-func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) error {
-	shown := newProgress(in.command)
-	load := func(feeds ...feed.Feed) error {
-		for _, each := range feeds {
-			if err := each.Load(in.command.Context(), shown.counter("Read %d "+each.Name())); err != nil {
-				return err
-			}
+		if objects.ConfigMaps[policyName] == nil && !in.example {
+			in.command.PrintErrln("Using the built-in policy. If the cluster has its own, pass it with --policy.")
 		}
-		return nil
 	}
-	if err := load(cluster.Nodes(index)); err != nil {
-		return err
+	if pods := objects.PodsOnUnknownNodes(); pods > 0 {
+		warn(in.command, "the input lacks the nodes of "+text.Count(pods, "pod")+", so their zones and taints are unknown")
 	}
-	if err := load(cluster.NamespaceLabels(index)); apierrors.IsForbidden(err) {
-		warn(in.command, "namespace selectors see no labels: "+err.Error())
-	} else if err != nil {
-		return err
-	}
-	if !in.allNamespaces && !readsOtherNamespaces(v.rules) {
-		cluster.Namespaces = []string{v.namespace}
-	}
-	converter := snapshot.NewConverter(v.rules.PodAnnotations)
-	err := load(cluster.Pods(index, converter)...)
-	if apierrors.IsForbidden(err) && !in.allNamespaces && cluster.Namespaces[0] == "" {
-		warn(in.command, "cannot read the pods of other namespaces, so their affinity and load are left out")
-		cluster.Namespaces = []string{v.namespace}
-		err = load(cluster.Pods(index, converter)...)
-	}
-	if err != nil {
-		return err
-	}
-	if err := load(cluster.Owners(index)...); err != nil {
-		return err
-	}
-	for kind := range customOwnerKinds(v.rules, index) {
-		feeds, err := cluster.CustomOwners(index, kind)
-		if err == nil {
-			err = load(feeds...)
-		}
-		if err != nil {
-			warn(in.command, "cannot read "+kind.String()+", so a profile annotation there is missed: "+err.Error())
-		}
+	if v.rules.MatchReads&rankers.NamespaceLabels != 0 && len(objects.Index.NamespaceNames()) == 0 {
+		warn(in.command, "the input holds no Namespaces, so the policy's namespaceSelector sees no labels")
 	}
 	return nil
 }
 
-func readsOtherNamespaces(rules *policy.Policy) bool {
-	return slices.ContainsFunc(rules.Profiles, func(profile *policy.Profile) bool { return profile.Reads&rankers.AffinityPeers != 0 }) ||
-		slices.ContainsFunc(rules.Signals(), func(signal *policy.Signal) bool {
-			_, nodeLoad := signal.Source.(*v1alpha1.NodeLoadSource)
-			return nodeLoad
-		})
-}
-
-func customOwnerKinds(rules *policy.Policy, index *snapshot.Index) sets.Set[schema.GroupKind] {
-	kinds := sets.New[schema.GroupKind]()
-	for _, key := range index.Groups() {
-		if kind := key.OwnerKey().GroupKind; !snapshot.IsStandard(kind) && rules.ListsOwner(kind) {
-			kinds.Insert(kind)
+// explainCommand returns the start of an explain command that reads the same input. It repeats no credentials.
+func (in *input) explainCommand() string {
+	command := in.command.Parent().CommandPath() + " explain"
+	add := func(flag, value string) {
+		if strings.ContainsFunc(value, func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:@", r)
+		}) {
+			value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+		}
+		command += " " + flag + " " + value
+	}
+	for _, file := range in.files {
+		add("-f", file)
+	}
+	for _, name := range []string{"policy", "policy-configmap", "kubeconfig", "context"} {
+		if flag := in.command.Flag(name); flag.Changed {
+			add("--"+name, flag.Value.String())
 		}
 	}
-	return kinds
+	return command
 }
 
 // groups returns the groups in the view's namespace that pass the test.

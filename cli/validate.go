@@ -39,7 +39,7 @@ func describePolicy(rules *policy.Policy) string {
 		summary += ", paused"
 	}
 	for _, profile := range rules.Profiles {
-		summary += "\n  " + profile.Name + ": "
+		summary += "\n  " + profile.Name + " (" + text.Escape(profile.OwnerKinds()) + "): "
 		for i, ranker := range profile.Rankers {
 			switch {
 			case i == 0:

@@ -26,8 +26,8 @@ type Traits struct {
 	Signal v1alpha1.SignalSource
 	// LowestFirst deletes the lowest value first. Otherwise the highest goes first.
 	LowestFirst bool
-	// Guard marks a ranker that rules pods out rather than picks them, so that an explanation names
-	// it only when no later ranker has a say.
+	// Guard marks a ranker whose value 0 says only that a pod is not ruled out. An explanation then
+	// names it only if no later ranker has a say.
 	Guard bool
 }
 

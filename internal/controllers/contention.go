@@ -50,7 +50,7 @@ func (c *contention) note(tampered []*rankers.Pod, now time.Time) {
 func (c *contention) backsOff(writes []planner.Write, now time.Time) bool {
 	for _, write := range writes {
 		struck := c.strikes[write.Pod.UID]
-		if !now.Before(c.until) && write.Pod.Cost.Origin != rankers.OwnCost && struck.count >= strikesBeforeBackoff && struck.last.After(c.until) {
+		if !now.Before(c.until) && struck.count >= strikesBeforeBackoff && struck.last.After(c.until) {
 			c.until, c.pod = now.Add(min(longestContentionPause, firstContentionPause<<min(c.pauses, 10))), write.Pod.Name
 			c.pauses++
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -79,7 +80,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	policies := newPolicySource(log, cluster, events, options)
 	watches := &watches{cluster: cluster, index: index, policies: policies, synced: make(chan struct{}), readable: map[schema.GroupKind]bool{}}
 	r := &reconciler{
-		index: index, groups: groups, watches: watches, events: events, dryRun: options.DryRun,
+		index: index, groups: groups, watches: watches, events: events, dryRun: options.DryRun, failing: semaphore.NewWeighted(workers / 4),
 		pollers: signals.NewPollers(access, signalObserver{log, groups, policies}),
 		writer:  &costWriter{pods: cluster.Metadata, index: index, limiter: rate.NewLimiter(rate.Limit(options.WriteQPS), max(1, int(options.WriteQPS/10)))},
 	}

@@ -68,6 +68,9 @@ func (p *pendingWrites) advance() {
 	}
 }
 
+// failing reports whether the group as a whole is refused, rather than one pod or one attempt.
+func (p *pendingWrites) failing() bool { return p.streak > 0 && len(p.failures) > 1 }
+
 // postponed reports whether the pod must not be tried yet.
 func (p *pendingWrites) postponed(pod *rankers.Pod) bool {
 	now, failed := time.Now(), p.failures[pod.UID]
@@ -99,7 +102,7 @@ func (p *pendingWrites) record(pod *rankers.Pod, result string, err error) {
 	if result == resultConflict {
 		return
 	}
-	if p.streak++; p.streak%failuresBeforePause == 0 {
+	if p.streak++; p.streak%failuresBeforePause == 0 && len(p.failures) >= failuresBeforePause {
 		p.pausedUntil = now.Add(backoff(p.streak / failuresBeforePause))
 		// Those that failed wait longer than the pause, so that the next round reaches other pods.
 		for _, each := range p.failures {

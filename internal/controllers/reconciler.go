@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/semaphore"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/downrank/downrank/internal/planner"
@@ -36,6 +37,9 @@ type groupWork struct {
 
 	heldSince time.Time
 	heldPods  int
+	// signalsUsed are those of the last plan, and signalsSince is when the wait for others began.
+	signalsUsed  []string
+	signalsSince time.Time
 
 	conflict       bool
 	withdrawnUntil time.Time
@@ -55,6 +59,7 @@ type reconciler struct {
 	writer  *costWriter
 	status  *statusPublisher
 	events  *events
+	failing *semaphore.Weighted
 	dryRun  bool
 }
 
@@ -123,12 +128,20 @@ func (r *reconciler) mustWait(ctx context.Context, rules *policy.Policy, group *
 		return true
 	}
 	profile, skip := planner.Choose(rules, group)
-	if skip != nil || len(profile.Signals) == 0 {
-		return false
+	return skip == nil && r.awaitsSignals(profile, group, work)
+}
+
+// awaitsSignals holds a group, once for each of its profile's signals, until that has been collected.
+func (r *reconciler) awaitsSignals(profile *policy.Profile, group *snapshot.Group, work *groupWork) bool {
+	work.signalsSince = earliest(work.signalsSince, time.Now())
+	var ids []string
+	for _, signal := range profile.Signals {
+		if ids = append(ids, signal.ID); !slices.Contains(work.signalsUsed, signal.ID) && r.pollers.Awaited(signal, group.Members, work.signalsSince) {
+			return true
+		}
 	}
-	return r.pollers.Awaited(profile.Signals, slices.ContainsFunc(group.Members, func(member rankers.Candidate) bool {
-		return member.Pod.Cost.Origin == rankers.OwnCost
-	}))
+	work.signalsUsed, work.signalsSince = ids, time.Time{}
+	return false
 }
 
 func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Group, work *groupWork) outcome {
@@ -161,9 +174,9 @@ func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snap
 			log.Info("Withheld writes", "writes", len(plan.Writes), "dryRun", r.dryRun, "paused", rules.Paused)
 		}
 		work.reported.withheld = len(plan.Writes)
-		work.writes.queue, result.obstacle = nil, obstacle{reasonPaused, "Downrank is paused or in a dry run, and writes no pod"}
+		work.writes, result.obstacle = pendingWrites{}, obstacle{reasonPaused, "Downrank is paused or in a dry run, and writes no pod"}
 	case plan.Skip == nil && work.contention.backsOff(plan.Writes, now):
-		work.writes.queue, result.obstacle, result.state = nil, work.contention.obstacle(), reasonContended
+		work.writes, result.obstacle, result.state = pendingWrites{}, work.contention.obstacle(), reasonContended
 		work.replanAt = earliest(work.replanAt, work.contention.until)
 	}
 	r.reportPlan(ctx, group, &plan, work, result.obstacle)
@@ -172,6 +185,13 @@ func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snap
 
 // write gives the group one turn at writing, and returns when it should have the next, or zero.
 func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *policy.Policy, work *groupWork, result *outcome) time.Time {
+	// A webhook that hangs holds a worker for each attempt, so groups that keep failing share a few.
+	if len(work.writes.queue) > 0 && work.writes.failing() {
+		if !r.failing.TryAcquire(1) {
+			return time.Now().Add(holdRecheck)
+		}
+		defer r.failing.Release(1)
+	}
 	if len(work.writes.queue) > 0 {
 		stale := r.writer.turn(ctx, &work.writes, work.priority() == priorityChanged, func() bool {
 			return r.watches.policy.load() != rules || r.groups.interrupted(key)
@@ -185,18 +205,14 @@ func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *po
 	result.backlog = len(work.writes.queue) + len(work.writes.failures)
 	if result.obstacle.reason == "" || result.obstacle.reason == reasonWriteFailed {
 		result.obstacle = r.reportWriteFault(ctx, work, fault)
-	} else {
-		result.backlog = 0
 	}
 	if len(work.writes.queue) > 0 {
 		return time.Now()
 	}
-	if result.backlog == 0 {
-		if work.writes.done > 0 && !work.changedAt.IsZero() {
-			eventToCost.Observe(time.Since(work.changedAt).Seconds())
-		}
-		work.changedAt, work.writes.done = time.Time{}, 0
+	if work.writes.done > 0 && !work.changedAt.IsZero() {
+		eventToCost.Observe(time.Since(work.changedAt).Seconds())
 	}
+	work.changedAt, work.writes.done = time.Time{}, 0
 	return time.Time{}
 }
 
@@ -204,6 +220,8 @@ func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *po
 func (w *groupWork) priority() int {
 	const urgentWrites = 50
 	switch {
+	case w.writes.failing():
+		return priorityBacklog
 	case !w.changedAt.IsZero() && w.writes.done < urgentWrites:
 		return priorityChanged
 	case w.writes.done > 0:

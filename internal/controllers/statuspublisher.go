@@ -102,8 +102,13 @@ func (p *statusPublisher) run(ctx context.Context) {
 	}
 }
 
-func (p *statusPublisher) probe(ctx context.Context) error {
-	_, err := p.client(p.cluster.Namespaces[0]).List(ctx, metav1.ListOptions{Limit: 1})
+// probe succeeds if the objects can be listed in any namespace.
+func (p *statusPublisher) probe(ctx context.Context) (err error) {
+	for _, namespace := range p.cluster.Namespaces {
+		if _, err = p.client(namespace).List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
+			break
+		}
+	}
 	return err
 }
 
@@ -149,7 +154,7 @@ func (p *statusPublisher) publishWhileServed(ctx context.Context) {
 func (p *statusPublisher) feeds() (feeds []feed.Feed) {
 	for _, namespace := range p.cluster.Namespaces {
 		feeds = append(feeds, feed.New(p.client(namespace), feed.Sink[*v1alpha1.PodGroupCost, *published]{
-			Name: "podgroupcosts", Convert: publishedOf,
+			Name: "podgroupcosts", Convert: publishedOf, Dispensable: p.cluster.OneOfSeveral(),
 			Set: func(record *published) {
 				if old := p.cache.swap(record.name, record); old == nil || old.digest != record.digest {
 					p.notify(record.group)
@@ -175,7 +180,7 @@ func (p *statusPublisher) publish(ctx context.Context, key snapshot.GroupKey, pa
 	delete(paces, key)
 	name := types.NamespacedName{Namespace: key.Namespace, Name: v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)}
 	current := p.cache.get(name)
-	ours := current != nil && current.group.Owner.UID == key.Owner.UID
+	ours := current != nil && current.group == key
 	wanted := p.describe(key, ours)
 	switch {
 	case !wanted.known, !ours && (wanted.status == nil || wanted.optional), ours && wanted.status != nil && current.digest == digestOf(*wanted.status):
@@ -200,7 +205,7 @@ func (p *statusPublisher) publish(ctx context.Context, key snapshot.GroupKey, pa
 // store makes the object hold the status, or with nil deletes it.
 func (p *statusPublisher) store(ctx context.Context, key snapshot.GroupKey, name types.NamespacedName, current *published, status *v1alpha1.PodGroupCostStatus) error {
 	client := p.client(name.Namespace)
-	if current != nil && (status == nil || current.group.Owner.UID != key.Owner.UID) {
+	if current != nil && (status == nil || current.group != key) {
 		err := client.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(current.uid))})
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err

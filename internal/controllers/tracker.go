@@ -186,9 +186,13 @@ func (t *tracker) finish(key snapshot.GroupKey, result outcome, again time.Time,
 		group.outcome = result
 		// The new plan may read what the old one did not, and so what changed while it was made.
 		if group.news.since.IsZero() && group.news.changed&result.reads != 0 {
-			again = time.Now()
+			t.enqueue(key, 0, priorityChanged)
 		}
-		if again = earliest(again, group.news.signalDue); !again.IsZero() {
+		// The queue holds one entry for a group, with the earliest time and the highest priority.
+		if due := group.news.signalDue; !due.IsZero() && earliest(again, due).Equal(due) {
+			again, priority = due, priorityChanged
+		}
+		if !again.IsZero() {
 			t.enqueue(key, time.Until(again), priority)
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -16,7 +18,7 @@ import (
 	"github.com/downrank/downrank/internal/snapshot"
 )
 
-const customOwnerRetry = 5 * time.Minute
+const customOwnerRetry = time.Minute
 
 // watches keeps the index current, on a standby too.
 type watches struct {
@@ -112,9 +114,14 @@ func (w *watches) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
 		for i := 0; err == nil && i < len(feeds); i++ {
 			err = feeds[i].Load(ctx, func(int) {})
 		}
+		// After any other fault the kind is still expected, so that its groups wait and no opt-out is missed.
+		refused, retry := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || meta.IsNoMatchError(err), time.Second
+		if refused {
+			retry = customOwnerRetry
+		}
 		w.mutex.Lock()
-		news := err != nil && w.readable[kind]
-		w.readable[kind] = err == nil
+		news := refused && w.readable[kind]
+		w.readable[kind] = !refused
 		w.mutex.Unlock()
 		if err == nil {
 			feed.Start(ctx, feeds...)()
@@ -126,7 +133,7 @@ func (w *watches) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(customOwnerRetry):
+		case <-time.After(retry):
 		}
 	}
 }

@@ -65,6 +65,9 @@ func (w *costWriter) turn(ctx context.Context, pending *pendingWrites, urgent bo
 			if ctx.Err() != nil {
 				return stale
 			}
+			if err != nil {
+				w.index.AbandonCost(current)
+			}
 			writes.WithLabelValues(result).Inc()
 			pending.record(current, result, err)
 		}

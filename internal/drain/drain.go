@@ -17,6 +17,7 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	kubectldrain "k8s.io/kubectl/pkg/drain"
 
+	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/internal/text"
 )
 
@@ -30,7 +31,7 @@ type Options struct {
 	// Headroom is how long past its time a band is waited for.
 	Headroom    time.Duration
 	PodSelector labels.Selector
-	// Timeout is 0 for none.
+	// Timeout is for each node, and 0 for none.
 	Timeout time.Duration
 	DryRun  cmdutil.DryRunStrategy
 
@@ -51,11 +52,6 @@ type drainer struct {
 func Run(ctx context.Context, client kubernetes.Interface, names []string, options Options, out io.Writer) error {
 	d := &drainer{Options: options, client: client, out: out}
 	d.evictions = &evictions{client: client, dryRun: options.DryRun, say: d.say}
-	if options.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, options.Timeout, fmt.Errorf("the timeout of %s has passed", options.Timeout))
-		defer cancel()
-	}
 	var nodes []*corev1.Node
 	for _, name := range names {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
@@ -67,13 +63,29 @@ func Run(ctx context.Context, client kubernetes.Interface, names []string, optio
 		}
 	}
 	cordoned, err := d.cordon(ctx, nodes)
-	for i := 0; err == nil && i < len(nodes); i++ {
-		err = d.drainNode(ctx, nodes[i].Name)
+	if err == nil {
+		// As with kubectl, a node that fails does not hold up the next.
+		for i := 0; i < len(nodes) && ctx.Err() == nil; i++ {
+			err = errors.Join(err, d.drainInTime(ctx, nodes[i].Name))
+		}
 	}
-	if err != nil && ctx.Err() != nil {
+	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	return d.summarise(ctx, cordoned, err)
+}
+
+func (d *drainer) drainInTime(ctx context.Context, node string) error {
+	if d.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, d.Timeout)
+		defer cancel()
+	}
+	err := d.drainNode(ctx, node)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("node %s: the timeout of %s has passed", node, d.Timeout)
+	}
+	return err
 }
 
 func (d *drainer) say(line string) {
@@ -138,7 +150,7 @@ func (d *drainer) listRemaining(node string, pods []*corev1.Pod, finished bool) 
 		case pod.DeletionTimestamp != nil:
 			stays = exemption{"still terminating", true}
 		case finished:
-			stays = exemption{"arrived during the drain", true}
+			stays = exemption{"arrived during the drain", !podinfo.IsDaemon(pod)} // a DaemonSet tolerates the cordon
 		default:
 			stays = exemption{"not evicted yet", true}
 		}

@@ -36,7 +36,7 @@ const (
 // Dump is what a set of files holds.
 type Dump struct {
 	Index *snapshot.Index
-	// ConfigMaps holds those that have a policy in them.
+	// ConfigMaps have no values but that of a policy.
 	ConfigMaps map[types.NamespacedName]*corev1.ConfigMap
 
 	converter   *snapshot.Converter
@@ -141,6 +141,18 @@ func (d *Dump) read(name string, source io.Reader) error {
 func looksLikeJSON(head []byte) bool {
 	rest := bytes.TrimLeft(head, "[{ \t\r\n")
 	return bytes.ContainsAny(head[:len(head)-len(rest)], "[{") && (len(rest) == 0 || rest[0] == '"')
+}
+
+// PodsOnUnknownNodes counts the active pods whose node is not in the dump.
+func (d *Dump) PodsOnUnknownNodes() (pods int) {
+	occupancies := d.Index.Occupancies()
+	for _, node := range d.Index.Nodes() {
+		delete(occupancies, node.Name)
+	}
+	for _, occupancy := range occupancies {
+		pods += occupancy.Pods
+	}
+	return pods
 }
 
 // Leases returns a namespace's Leases.

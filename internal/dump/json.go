@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -17,6 +18,8 @@ type jsonReader struct {
 	dump    *Dump
 	decoder *json.Decoder
 	source  io.Reader
+	// unread comes before source. It is what a decoder had read when it was replaced.
+	unread bytes.Buffer
 	// unseen is what the decoder has read and not yet passed; it starts at offset, on line.
 	unseen []byte
 	offset int64
@@ -29,7 +32,10 @@ func (r *jsonReader) Read(into []byte) (int, error) {
 			return 0, errObjectTooLarge
 		}
 	}
-	n, err := r.source.Read(into)
+	n, err := r.unread.Read(into)
+	if n == 0 {
+		n, err = r.source.Read(into)
+	}
 	r.unseen = append(r.unseen, into[:n]...)
 	return n, err
 }
@@ -49,6 +55,8 @@ func (d *Dump) readJSON(source io.Reader) error {
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
+		case err != nil && r.skipSeparator():
+			continue
 		case err != nil:
 		case token == json.Delim('{'):
 			err = r.document()
@@ -67,6 +75,24 @@ func (d *Dump) readJSON(source io.Reader) error {
 			return atLine(r.currentLine(), err)
 		}
 	}
+}
+
+// skipSeparator passes over what joining files leaves between their documents.
+func (r *jsonReader) skipSeparator() bool {
+	r.currentLine()
+	for range 2 {
+		// A separator may lie across the end of what was read. A fault here comes again with the next read.
+		_, _ = r.Read(make([]byte, len("---")))
+	}
+	content := bytes.TrimLeft(r.unseen, " \t\r\n")
+	rest := bytes.TrimPrefix(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("---"))
+	if len(rest) == len(content) {
+		return false
+	}
+	r.line += bytes.Count(r.unseen[:len(r.unseen)-len(content)], []byte("\n"))
+	r.unread = *bytes.NewBuffer(slices.Concat(rest, r.unread.Bytes()))
+	r.decoder, r.unseen, r.offset = json.NewDecoder(r), nil, 0
+	return true
 }
 
 // document reads the rest of a top-level object.

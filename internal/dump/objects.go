@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -115,9 +117,13 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 		})
 	case "ConfigMap":
 		return decode(object, true, func(configMap *corev1.ConfigMap) error {
-			if configMap.Data[v1alpha1.PolicyKey] != "" || configMap.BinaryData[v1alpha1.PolicyKey] != nil {
-				d.ConfigMaps[types.NamespacedName{Namespace: configMap.Namespace, Name: configMap.Name}] = configMap
+			for key := range configMap.Data {
+				if key != v1alpha1.PolicyKey {
+					configMap.Data[key] = ""
+				}
 			}
+			maps.DeleteFunc(configMap.BinaryData, func(key string, _ []byte) bool { return key != v1alpha1.PolicyKey })
+			d.ConfigMaps[types.NamespacedName{Namespace: configMap.Namespace, Name: configMap.Name}] = &corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
 			return nil
 		})
 	case "Lease.coordination.k8s.io":
@@ -144,6 +150,11 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 
 func (d *Dump) addPod(pod *corev1.Pod) error {
 	// The API server gives each pod containers and a phase, and the phase comes near the end.
+	if slices.ContainsFunc([]corev1.PodPhase{corev1.PodPending, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed, corev1.PodUnknown}, func(phase corev1.PodPhase) bool {
+		return pod.Status.Phase != "" && pod.Status.Phase != phase && strings.HasPrefix(string(phase), string(pod.Status.Phase))
+	}) {
+		return fmt.Errorf("%s is cut off in its status.phase", text.Shorten(pod.Name, 253))
+	}
 	if pod.Status.Phase == "" && (pod.Spec.NodeName != "" || len(pod.Spec.Containers) == 0 || pod.ResourceVersion != "") {
 		return fmt.Errorf("%s has no status.phase; it is cut off, or its status was stripped", text.Shorten(pod.Name, 253))
 	}

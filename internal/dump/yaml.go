@@ -42,7 +42,7 @@ var (
 
 func (d *Dump) readYAML(source io.Reader) error {
 	r := &yamlReader{dump: d, restLine: 1}
-	lines := bufio.NewScanner(source)
+	lines := bufio.NewScanner(fullReads{source})
 	lines.Buffer(nil, maxObjectSize)
 	lines.Split(scanAnyLines)
 	for lines.Scan() {
@@ -57,6 +57,17 @@ func (d *Dump) readYAML(source io.Reader) error {
 		return err
 	}
 	return r.endDocument()
+}
+
+// fullReads keeps a long line linear: the scanner searches it from the start after each read.
+type fullReads struct{ io.Reader }
+
+func (r fullReads) Read(into []byte) (int, error) {
+	n, err := io.ReadFull(r.Reader, into)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
 }
 
 // scanAnyLines also takes a lone carriage return as a line end.

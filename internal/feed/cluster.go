@@ -52,12 +52,16 @@ func Connect(config *rest.Config, namespaces []string) (*Cluster, error) {
 	return c, cmp.Or(errs[:]...)
 }
 
+// OneOfSeveral reports whether namespaces are read one by one. One that was deleted, and its Role with
+// it, must then not stop the others.
+func (c *Cluster) OneOfSeveral() bool { return len(c.Namespaces) > 1 }
+
 // Pods returns the feeds of pods that have not finished.
 func (c *Cluster) Pods(index *snapshot.Index, converter *snapshot.Converter) []Feed {
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
 		feeds = append(feeds, New(c.Typed.CoreV1().Pods(namespace), Sink[*corev1.Pod, *rankers.Pod]{
-			Name: "pods", FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
+			Name: "pods", Dispensable: c.OneOfSeveral(), FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
 			Convert: converter.Pod, Set: index.SetPod, Delete: index.DeletePod,
 			Known: func() []types.NamespacedName { return index.PodNames(namespace) },
 		}))
@@ -99,11 +103,11 @@ func (c *Cluster) Owners(index *snapshot.Index) []Feed {
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
 		feeds = append(feeds,
-			New(c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(index, "replicasets", snapshot.ReplicaSet, namespace,
+			New(c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(c, index, "replicasets", snapshot.ReplicaSet, namespace,
 				func(owner *appsv1.ReplicaSet) *int32 { return owner.Spec.Replicas })),
-			New(c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(index, "replicationcontrollers", snapshot.ReplicationController, namespace,
+			New(c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(c, index, "replicationcontrollers", snapshot.ReplicationController, namespace,
 				func(owner *corev1.ReplicationController) *int32 { return owner.Spec.Replicas })),
-			New(c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace(namespace), ownerSink(index, "deployments", snapshot.Deployment, namespace,
+			New(c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace(namespace), ownerSink(c, index, "deployments", snapshot.Deployment, namespace,
 				func(*metav1.PartialObjectMetadata) *int32 { return nil })),
 		)
 	}
@@ -119,7 +123,7 @@ func (c *Cluster) CustomOwners(index *snapshot.Index, kind schema.GroupKind) ([]
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
 		feeds = append(feeds, New(c.Dynamic.Resource(mapping.Resource).Namespace(namespace),
-			ownerSink(index, mapping.Resource.Resource, kind, namespace, replicasOf)))
+			ownerSink(c, index, mapping.Resource.Resource, kind, namespace, replicasOf)))
 	}
 	return feeds, nil
 }
@@ -131,9 +135,9 @@ func replicasOf(owner *unstructured.Unstructured) *int32 {
 	return nil
 }
 
-func ownerSink[O Object](index *snapshot.Index, name string, kind schema.GroupKind, namespace string, replicas func(O) *int32) Sink[O, *snapshot.Owner] {
+func ownerSink[O Object](c *Cluster, index *snapshot.Index, name string, kind schema.GroupKind, namespace string, replicas func(O) *int32) Sink[O, *snapshot.Owner] {
 	return Sink[O, *snapshot.Owner]{
-		Name:    name,
+		Name: name, Dispensable: c.OneOfSeveral(),
 		Convert: func(owner O) *snapshot.Owner { return snapshot.OwnerOf(kind, owner, replicas(owner)) },
 		Set:     index.SetOwner,
 		Delete: func(name types.NamespacedName) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,9 +51,11 @@ type Client[List runtime.Object] interface {
 type Sink[O Object, Record any] struct {
 	Name          string
 	FieldSelector string
-	Convert       func(O) Record
-	Set           func(Record)
-	Delete        func(types.NamespacedName)
+	// Dispensable lets a feed that is forbidden count as synced while it goes on trying.
+	Dispensable bool
+	Convert     func(O) Record
+	Set         func(Record)
+	Delete      func(types.NamespacedName)
 	// Known lists what the sink holds, so that a new list can show what has gone.
 	Known func() []types.NamespacedName
 }
@@ -101,7 +104,11 @@ func (f *feed[List, O, Record]) Load(ctx context.Context, progress func(int)) er
 func (f *feed[List, O, Record]) Run(ctx context.Context) {
 	listWatch := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			return f.list(ctx, func(int) {})
+			list, err := f.list(ctx, func(int) {})
+			if f.sink.Dispensable && apierrors.IsForbidden(err) {
+				f.markSynced()
+			}
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.FieldSelector = f.sink.FieldSelector
@@ -187,9 +194,11 @@ func (f *feed[List, O, Record]) Replace(items []any, _ string) error {
 	for name := range gone {
 		f.sink.Delete(name)
 	}
-	f.syncedOnce.Do(func() { close(f.synced) })
+	f.markSynced()
 	return nil
 }
+
+func (f *feed[List, O, Record]) markSynced() { f.syncedOnce.Do(func() { close(f.synced) }) }
 
 func (f *feed[List, O, Record]) Resync() error { return nil }
 

@@ -30,7 +30,7 @@ func (c *column) turn(raw float64, ok bool) float64 {
 	}
 	low, high := -largestValue, largestValue
 	if c.Threshold > 0 {
-		low, high = 0, c.Threshold
+		high = c.Threshold
 	}
 	switch {
 	case raw < low:

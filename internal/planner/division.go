@@ -70,10 +70,10 @@ func divide(members []rankers.Candidate, overwrite bool) division {
 	return d
 }
 
-// conflicts reports whether a positive foreign cost would not outlive Downrank's values. With none of
-// those in place it is taken as a conflict too, since squeezing under a writer whose next value may be
-// lower would rewrite the group each time, and since a restart must find a withdrawn group as it was.
+// conflicts reports whether a positive foreign cost would not outlive Downrank's values: those in place,
+// or with none, those of a first plan. Squeezing under a writer whose next value may be lower would
+// rewrite the group each time.
 func (d *division) conflicts() bool {
 	return d.lowestForeign != nil &&
-		(d.highestOwn == 0 || d.highestOwn > d.space.ceiling || int(d.space.ceiling) < len(d.ranked)+len(d.space.taken))
+		(cmp.Or(d.highestOwn, v1alpha1.MaxCost/4*3) > d.space.ceiling || int(d.space.ceiling) < len(d.ranked)+len(d.space.taken))
 }

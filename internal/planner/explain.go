@@ -29,11 +29,22 @@ func (c *contest) explain(order []int, places []Place, detail Detail) {
 	}
 }
 
+// abstentions says why each ranker that needs no signal has no value for any pod.
+func (c *contest) abstentions() (notes []string) {
+	for i, col := range c.columns {
+		if col.Independent != nil && col.Signal == nil && !c.tells[i] && col.values[0] == abstained {
+			notes = append(notes, col.Name+" abstains for every pod: "+col.Independent.Reason(col.group.Candidates[0], col.group.Now))
+		}
+	}
+	return notes
+}
+
 // assess returns the first ranker that rules out other pods, a guard only if no other does.
 func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
 	rivals := append(f.best[:0], f.live...)
 	f.best = rivals
-	for start := 0; start < len(f.judges) && (detail == WithScores || decider == nil || decider.Traits.Guard); {
+	undecided := func() bool { return decider == nil || decider.Traits.Guard && decider.value(pod) == 0 }
+	for start := 0; start < len(f.judges) && (detail == WithScores || undecided()); {
 		tier := f.judges[start].Tier
 		var leader *judge
 		var lead float64
@@ -47,7 +58,7 @@ func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
 				leader, lead = j, ahead
 			}
 		}
-		if leader != nil && (decider == nil || decider.Traits.Guard) {
+		if leader != nil && undecided() {
 			decider = leader
 		}
 		if at := slices.IndexFunc(f.tiers, func(judges []judge) bool { return judges[0].Tier == tier }); at >= 0 {

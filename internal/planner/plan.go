@@ -54,6 +54,8 @@ type Plan struct {
 	Order []Place
 	// Writes are in an order that leaves a half-written group no worse than an unranked one.
 	Writes []Write
+	// Notes are for a person, and come only with reasons.
+	Notes []string
 }
 
 // Place is a pod's place in the order.
@@ -105,11 +107,11 @@ func Make(request Request) Plan {
 		return Plan{Profile: profile, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, "someone else set a conflicting cost in the last ten minutes"}}
 	}
 	plan := Plan{Profile: profile, Order: make([]Place, 0, len(members))}
-	plan.appendUnranked(parts.first, request.Now)
+	plan.appendUnranked(request, parts.first)
 	if len(parts.ranked) > 0 {
 		plan.appendRanked(request, &parts)
 	}
-	plan.appendUnranked(parts.last, request.Now)
+	plan.appendUnranked(request, parts.last)
 	return plan
 }
 
@@ -127,11 +129,11 @@ func Withdrawal(members []rankers.Candidate) []Write {
 	return writes
 }
 
-func (p *Plan) appendUnranked(members []rankers.Candidate, now time.Time) {
+func (p *Plan) appendUnranked(request Request, members []rankers.Candidate) {
 	// Unready pods and equal foreign costs are ordered by the ReplicaSet controller, not by Downrank.
-	slices.SortFunc(members, func(a, b rankers.Candidate) int {
-		return cmp.Or(stock.Compare(stock.KeyOf(a.Pod), stock.KeyOf(b.Pod), now), cmp.Compare(a.Pod.Name, b.Pod.Name))
-	})
+	if len(members) > 1 {
+		stock.Sort(members, request.Group.Related(), request.Now)
+	}
 	for _, member := range members {
 		reason := "has someone else's cost"
 		switch {
@@ -153,6 +155,7 @@ func (p *Plan) appendRanked(request Request, parts *division) {
 	}
 	if request.Detail > CostsOnly {
 		contest.explain(order, p.Order[start:], request.Detail)
+		p.Notes = contest.abstentions()
 	}
 	for _, place := range slices.Backward(p.Order[start:]) {
 		if place.Cost != publishedCost(place.Pod) {

@@ -19,7 +19,9 @@ import (
 
 func hint(value string) fixture.PodOption { return fixture.Annotated(v1alpha1.HintAnnotation, value) }
 
-func profile(name string) fixture.PodOption { return fixture.Annotated(v1alpha1.ProfileAnnotation, name) }
+func profile(name string) fixture.PodOption {
+	return fixture.Annotated(v1alpha1.ProfileAnnotation, name)
+}
 
 func written(plan planner.Plan) (writes []costOfPod) {
 	for _, write := range plan.Writes {
@@ -49,6 +51,26 @@ var _ = Describe("Combining rankers", func() {
 		Entry("on the fixed scale of a threshold", "{name: Restarts, threshold: 1000}, {name: PodHint}", "p"),
 		Entry("by the next tier among values that a threshold clamps", "{name: Restarts, threshold: 3}, {name: PodHint, tier: 2}", "r"),
 	)
+
+	It("keeps negative values apart under a threshold", func() {
+		w := contested("{name: PodHint, threshold: 10}")
+		w.Pod("z", "a1", hint("-5"))
+		Expect(w.Order()[0]).To(Equal("z"))
+	})
+
+	It("names the ranker that picked a pod, not one that only spared another", func() {
+		w := model.New("", fixture.Grid(1)...)
+		w.ChangeNode("b1", func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		w.Pod("busy", "a1", hint("1"))
+		w.Pod("cordoned", "b1")
+		w.Pod("plain", "c1")
+		w.Pod("released", "c1", hint("-1"))
+		Expect(w.Plan().Order).To(HaveExactElements(HaveField("Reason", "has hint -1"), HaveField("Ranker", "NodeDraining"), HaveField("Ranker", "PodHint"), HaveField("Ranker", "")))
+	})
+
+	It("notes a ranker that abstains for every pod", func() {
+		Expect(contested(`{name: Expression, args: {expression: 'int(pod.metadata.labels["typo"])'}}`).Plan().Notes).To(ConsistOf(ContainSubstring("no such key: typo")))
+	})
 
 	It("shows each ranker's raw, normalised and weighted value", func() {
 		Expect(contested("{name: Restarts}, {name: PodHint, weight: 1.5}").Plan().Order[0].Scores).To(Equal([]planner.Score{
@@ -144,6 +166,13 @@ var _ = Describe("Someone else's cost", func() {
 		Expect(plan.Writes[0].Result()).To(Equal(rankers.Cost{Value: 100, Origin: rankers.ForeignCost}))
 		w.Apply(plan.Writes)
 		Expect(w.Plan()).To(And(HaveField("Conflict", true), HaveField("Writes", BeEmpty())))
+	})
+
+	It("does not keep a fresh group from being ranked when it is above a first plan", func() {
+		w = model.New("", fixture.Grid(1)...)
+		w.Pod("kept", "a1", foreignCost(1_000_000))
+		w.Pod("other", "b1")
+		Expect(written(w.Plan())).To(Equal([]costOfPod{{"other", 500_000}}))
 	})
 
 	It("is taken over with foreignCosts: Overwrite", func() {

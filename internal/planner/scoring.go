@@ -50,7 +50,8 @@ func (s scale) normalise(value float64) float64 {
 	case value == abstained:
 		return 0
 	case s.low < s.high:
-		return maxScore * ((value - s.low) / (s.high - s.low))
+		// Only a negative value under a threshold lies outside the scale.
+		return maxScore * max(0, min(1, (value-s.low)/(s.high-s.low)))
 	case s.someAbstain:
 		return maxScore
 	}

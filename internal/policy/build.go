@@ -101,13 +101,14 @@ func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 	b.choice(path.Child("foreignCosts"), string(cmp.Or(source.ForeignCosts, v1alpha1.ForeignCostsYield)),
 		string(v1alpha1.ForeignCostsYield), string(v1alpha1.ForeignCostsOverwrite))
 	b.match(profile, &source.Match, path.Child("match"))
-	faultsBefore := len(b.faults)
+	allBuilt := true
 	for i := range source.Rankers {
-		if ranker := b.ranker(&source.Rankers[i], path.Child("rankers").Index(i)); ranker != nil && ranker.Weight > 0 {
+		ranker := b.ranker(&source.Rankers[i], path.Child("rankers").Index(i))
+		if allBuilt = allBuilt && ranker != nil; ranker != nil && ranker.Weight > 0 {
 			b.enlist(profile, ranker)
 		}
 	}
-	if len(profile.Rankers) == 0 && len(b.faults) == faultsBefore && !slices.ContainsFunc(source.Rankers, func(r v1alpha1.RankerConfig) bool { return b.registry[r.Name].ArgsType() == nil }) {
+	if len(profile.Rankers) == 0 && allBuilt {
 		b.add(field.Required(path.Child("rankers"), "list at least one ranker with a weight above 0"))
 	}
 	slices.SortStableFunc(profile.Rankers, func(a, b *Ranker) int { return cmp.Compare(a.Tier, b.Tier) })
@@ -127,6 +128,11 @@ func (b *builder) match(profile *Profile, source *v1alpha1.Match, path *field.Pa
 		advice := ownerKindAdvice[kind.Kind]
 		if kind.Kind == "" || kind.Kind[0] < 'A' || kind.Kind[0] > 'Z' || strings.ContainsAny(name, "/ ") {
 			advice = "must be Kind or Kind.group, such as CloneSet.apps.kruise.io"
+		}
+		for _, standard := range []string{snapshot.ReplicaSet.Kind, snapshot.ReplicationController.Kind} {
+			if kind.Kind != standard && strings.EqualFold(strings.TrimSuffix(kind.Kind, "s"), standard) {
+				advice = text.Suggest(kind.Kind, []string{standard})
+			}
 		}
 		if advice != "" {
 			b.add(field.Invalid(path.Child("ownerKinds").Index(i), name, advice))

@@ -4,6 +4,7 @@ package policy
 import (
 	_ "embed"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -99,6 +100,15 @@ func (p *Profile) ListsOwner(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(p.ownerKinds, func(listed schema.GroupKind) bool {
 		return listed.Kind == kind.Kind && (listed.Group == "" || listed.Group == kind.Group)
 	})
+}
+
+// OwnerKinds lists those controllers for a person.
+func (p *Profile) OwnerKinds() string {
+	var names []string
+	for _, kind := range p.ownerKinds {
+		names = append(names, kind.Kind)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Matches reports whether the profile's match holds for a group.

@@ -57,7 +57,10 @@ func (c *shapeChecker) pruneObject(object map[string]json.RawMessage, want refle
 		}
 		fields := FieldsOf(want)
 		if fieldType, known := fields[name]; known {
-			object[name] = c.prune(object[name], fieldType, path.Child(name))
+			// Some types refuse a null, where absence gives the default.
+			if object[name] = c.prune(object[name], fieldType, path.Child(name)); string(object[name]) == "null" {
+				delete(object, name)
+			}
 		} else {
 			c.fault(path.Child(text.Shorten(name, 100)), "unknown field; "+text.Suggest(name, slices.Collect(maps.Keys(fields))))
 			delete(object, name)

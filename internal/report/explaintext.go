@@ -65,6 +65,9 @@ func (p *Page) order(group *Group, markedPod string) {
 		rows = append(rows, r)
 	}
 	p.table(cells("#", "POD", "NODE", "ZONE", "COST", "DECIDED BY", "REASON"), rows)
+	for _, note := range group.Notes {
+		p.line(caution, "%s", note)
+	}
 	switch {
 	case group.Writes > 0 && anyPublished:
 		p.line(caution, "Published costs differ from this plan on %s; a scale-down follows the published ones.", text.Count(group.Writes, "pod"))

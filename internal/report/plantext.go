@@ -6,8 +6,9 @@ import (
 	"github.com/downrank/downrank/internal/text"
 )
 
-// Plan writes the summary that the plan command shows. Wide adds each ranked group.
-func (p *Page) Plan(r *Report, wide bool) {
+// Plan writes the summary that the plan command shows. Wide adds each ranked group. The explain
+// command, with the flags that pick the same input, is suggested for the first risk.
+func (p *Page) Plan(r *Report, wide bool, explain string) {
 	var risky, ranked, skipped []row
 	pods := 0
 	for _, group := range r.Groups {
@@ -42,7 +43,7 @@ func (p *Page) Plan(r *Report, wide bool) {
 	p.notes(r)
 	for _, group := range r.Groups {
 		if len(group.Risks) > 0 {
-			p.line(plain, "For one workload's order: explain -n %s %s --to %d", group.Namespace, strings.ToLower(group.Workload), group.Risks[0].AtSize)
+			p.line(plain, "For one group's order: %s -n %s %s/%s --to %d", explain, group.Namespace, strings.ToLower(group.Kind), group.Name, group.Risks[0].AtSize)
 			break
 		}
 	}

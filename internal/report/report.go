@@ -35,7 +35,8 @@ type Group struct {
 	PodCount int    `json:"podCount"`
 	Writes   int    `json:"writes"`
 	*planner.Skip
-	Risks []Risk `json:"risks,omitempty"`
+	Risks []Risk   `json:"risks,omitempty"`
+	Notes []string `json:"notes,omitempty"`
 	// Pods holds the first victim first.
 	Pods      []Pod      `json:"pods,omitempty"`
 	ScaleDown *ScaleDown `json:"scaleDown,omitempty"`
@@ -104,7 +105,7 @@ func makeGroup(input *Input, members *snapshot.Group) *Group {
 	plan := planner.Make(planner.Request{Policy: input.Policy, Group: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
 	group := &Group{
 		Namespace: members.Key.Namespace, Kind: members.Key.Owner.Kind, Name: members.Key.Owner.Name,
-		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, order: plan.Order,
+		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, Notes: plan.Notes, order: plan.Order,
 	}
 	if owner := members.Workload.Owner; owner.Kind != "" {
 		group.Workload = owner.Kind + "/" + owner.Name

@@ -36,7 +36,7 @@ func (g *Group) findRisks(cluster rankers.Cluster) []Risk {
 	for i := range constraints {
 		constraint := &constraints[i]
 		domains := cluster.Domains(constraint)
-		for s := range g.sizes(constraintDomain(constraint)) {
+		for s := range g.sizes(constraintDomain(constraint), cluster.SelectedBy(&constraint.AffinityTerm)...) {
 			if len(s.names) == 0 {
 				break
 			}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/downrank/downrank/rankers"
@@ -25,20 +26,21 @@ func (s *spreadAt) bounds(domain int) (least, most int) {
 	return s.sure[domain] + max(0, s.ofTied-(s.runLength-s.tied[domain])), s.sure[domain] + min(s.ofTied, s.tied[domain])
 }
 
-// sizes yields the ready pods per domain at each smaller size of the group, largest first. The value is reused.
-func (g *Group) sizes(domainOf domainFunc) func(yield func(*spreadAt) bool) {
+// sizes yields the ready pods per domain at each smaller size of the group, largest first. The value
+// is reused. Peers are the pods of other workloads that count as well.
+func (g *Group) sizes(domainOf domainFunc, peers ...rankers.Candidate) iter.Seq[*spreadAt] {
 	return func(yield func(*spreadAt) bool) {
 		s := &spreadAt{}
 		domains, ids := map[*rankers.Pod]int{}, map[string]int{}
-		for _, place := range g.order {
-			name, ok := domainOf(place.Candidate)
-			if !ok || !place.Pod.Serving() {
+		for _, each := range slices.Concat(peers, slices.Concat(g.stock.Runs...)) {
+			name, ok := domainOf(each)
+			if !ok || !each.Pod.Serving() {
 				continue
 			}
 			if _, known := ids[name]; !known {
 				ids[name], s.names, s.planned = len(s.names), append(s.names, name), append(s.planned, 0)
 			}
-			domains[place.Pod] = ids[name]
+			domains[each.Pod] = ids[name]
 			s.planned[ids[name]]++
 		}
 		add := func(counts []int, pod *rankers.Pod, n int) {

@@ -84,24 +84,27 @@ func (p *Pollers) Readings(signal *policy.Signal) planner.Readings {
 	return nil
 }
 
-// Awaited reports whether a group should wait for a first collection. One with costs in place has
-// an order to lose, and waits through faults until a deadline; any other waits for one attempt.
-func (p *Pollers) Awaited(signals []*policy.Signal, hasCosts bool) bool {
+// Awaited reports whether a group that began to wait at that time should go on waiting for a signal's
+// first values. One with costs in place has an order to lose, and waits through faults until a
+// deadline; any other waits for the source's first attempt at most.
+func (p *Pollers) Awaited(signal *policy.Signal, members []rankers.Candidate, since time.Time) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for _, signal := range signals {
-		each, schedule := p.running[signal.ID], signal.Source.Schedule()
-		switch {
-		case each == nil:
-			return true
-		case !each.lastFresh.IsZero():
-		case hasCosts && time.Since(each.started) < min(schedule.MaxAge.Duration, longestFirstWait):
-			return true
-		case !each.polled && time.Since(each.started) < schedule.Timeout.Duration:
-			return true
-		}
+	each, schedule := p.running[signal.ID], signal.Source.Schedule()
+	if each == nil {
+		return true
 	}
-	return false
+	hasCosts := false
+	for _, member := range members {
+		if _, collected := each.current[each.key(member.Pod)]; collected {
+			return false
+		}
+		hasCosts = hasCosts || member.Pod.Cost.Origin == rankers.OwnCost
+	}
+	if hasCosts && each.maxAge > 0 {
+		return time.Since(since) < min(each.maxAge, longestFirstWait)
+	}
+	return !each.polled && time.Since(each.started) < schedule.Timeout.Duration
 }
 
 // Ages returns the time since each signal last gave a value, or since its polling began.

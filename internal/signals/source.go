@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
@@ -19,6 +20,8 @@ import (
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
+
+const parallelNamespaces = 4
 
 // ErrNotDirect is the fault of a source that only makes sense to contact from inside the cluster.
 var ErrNotDirect = errors.New("it is contacted only from inside the cluster, or with --probe")
@@ -115,14 +118,27 @@ func perNamespace(ctx context.Context, pods []*rankers.Pod, timeout time.Duratio
 		}
 		namespaces[pod.Namespace][pod.Name] = pod
 	}
-	found := samples{}
-	var fault error
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		bounded, cancel := context.WithTimeout(ctx, timeout)
-		if err := read(bounded, namespace, namespaces[namespace], found); err != nil && fault == nil {
-			fault = fmt.Errorf("namespace %s: %w", namespace, err)
-		}
-		cancel()
+	var (
+		mutex   sync.Mutex
+		found   = samples{}
+		readers errgroup.Group
+	)
+	readers.SetLimit(parallelNamespaces)
+	// The map's order differs each time, so slow namespaces do not always starve the same others.
+	for namespace, byName := range namespaces {
+		readers.Go(func() error {
+			bounded, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			part := samples{}
+			if err := read(bounded, namespace, byName, part); err != nil {
+				return fmt.Errorf("namespace %s: %w", namespace, err)
+			}
+			mutex.Lock()
+			defer mutex.Unlock()
+			maps.Copy(found, part)
+			return nil
+		})
 	}
+	fault := readers.Wait()
 	return found, fault
 }

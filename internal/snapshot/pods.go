@@ -94,7 +94,7 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 		}
 		if old.Cost != pod.Cost && !ours {
 			changed |= Membership
-			if old.Cost.Origin == rankers.OwnCost && pod.Cost.Origin != rankers.OwnCost {
+			if old.Cost.Origin == rankers.OwnCost {
 				caused.tampered = pod
 			}
 		}
@@ -121,6 +121,16 @@ func (x *Index) ExpectCost(pod *rankers.Pod, cost rankers.Cost) {
 	x.update(func(*effects) {
 		if x.pods[nameOf(pod)].pod() != nil {
 			x.writes[nameOf(pod)] = ownWrite{cost: cost, since: time.Now()}
+		}
+	})
+}
+
+// AbandonCost takes an announcement back, so that a write that lands in spite of its error re-plans the group.
+func (x *Index) AbandonCost(pod *rankers.Pod) {
+	x.update(func(*effects) {
+		if write, writing := x.writes[nameOf(pod)]; writing {
+			write.cost = x.pods[nameOf(pod)].pod().Cost
+			x.writes[nameOf(pod)] = write
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"runtime"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/podinfo"
@@ -49,12 +51,30 @@ func (p *pool[T]) forget(key digest) {
 type sharedParts struct {
 	shapes     pool[rankers.Shape]
 	placements pool[rankers.Placement]
+
+	mutex    sync.Mutex
+	versions map[schema.GroupKind]string
+}
+
+// ownerOf gives each kind one API version, or the pods that a controller made before and after its
+// upgrade would be two groups.
+func (s *sharedParts) ownerOf(pod *corev1.Pod) rankers.Owner {
+	owner := controllerOf(pod)
+	kind := GroupKey{Owner: owner}.OwnerKey().GroupKind
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.versions == nil {
+		s.versions = map[schema.GroupKind]string{}
+	}
+	s.versions[kind] = cmp.Or(s.versions[kind], owner.APIVersion)
+	owner.APIVersion = s.versions[kind]
+	return owner
 }
 
 func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 	shape := rankers.Shape{
 		Namespace:         pod.Namespace,
-		Owner:             controllerOf(pod),
+		Owner:             s.ownerOf(pod),
 		Labels:            pod.Labels,
 		Priority:          podinfo.Priority(pod),
 		PriorityClassName: pod.Spec.PriorityClassName,

@@ -14,20 +14,35 @@ type Forecast struct {
 	Runs [][]rankers.Candidate
 }
 
-// Predict takes the group's active pods, and those of all its workload's revisions.
-func Predict(members, related []rankers.Candidate, now time.Time) Forecast {
-	neighbours := map[string]int{}
-	for _, each := range related {
-		neighbours[each.Pod.NodeName]++
+func podsPerNode(pods []rankers.Candidate) map[string]int {
+	counts := map[string]int{}
+	for _, each := range pods {
+		counts[each.Pod.NodeName]++
 	}
+	return counts
+}
+
+// Sort puts pods in the controller's order by the costs that they have. Related are the pods of all
+// the workload's revisions.
+func Sort(members, related []rankers.Candidate, now time.Time) {
+	neighbours := podsPerNode(related)
+	// The comparison is not transitive, so only a fixed start gives a fixed result.
+	slices.SortFunc(members, func(a, b rankers.Candidate) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
+	slices.SortStableFunc(members, func(a, b rankers.Candidate) int {
+		return Compare(keyOf(a.Pod, neighbours), keyOf(b.Pod, neighbours), now)
+	})
+}
+
+// Predict takes the same pods as Sort, and ignores Downrank's costs.
+func Predict(members, related []rankers.Candidate, now time.Time) Forecast {
+	neighbours := podsPerNode(related)
 	type keyed struct {
 		Key
 		member rankers.Candidate
 	}
 	pods := make([]keyed, len(members))
 	for i, member := range members {
-		pods[i] = keyed{KeyOf(member.Pod), member}
-		pods[i].Neighbours = neighbours[member.Pod.NodeName]
+		pods[i] = keyed{keyOf(member.Pod, neighbours), member}
 		if member.Pod.Cost.Origin == rankers.OwnCost {
 			pods[i].Cost = 0
 		}

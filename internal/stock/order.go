@@ -25,10 +25,9 @@ type Key struct {
 	Restarts, SidecarRestarts int32
 }
 
-// KeyOf returns a pod's key, with no neighbours counted.
-func KeyOf(pod *rankers.Pod) Key {
+func keyOf(pod *rankers.Pod, neighbours map[string]int) Key {
 	return Key{
-		UID: pod.UID, Scheduled: pod.NodeName != "", Phase: pod.Phase, Ready: pod.Ready, Cost: pod.Cost.Value,
+		UID: pod.UID, Scheduled: pod.NodeName != "", Phase: pod.Phase, Ready: pod.Ready, Cost: pod.Cost.Value, Neighbours: neighbours[pod.NodeName],
 		ReadySince: pod.ReadySince, Created: pod.Created, Restarts: pod.Restarts, SidecarRestarts: pod.SidecarRestarts,
 	}
 }

@@ -25,6 +25,10 @@ func newLeaseHolder(source v1alpha1.LeaseSource, path *field.Path) (rankers.Rank
 	return leaseHolder{polledLoad{source: &source}}, faults
 }
 
+func (r leaseHolder) Traits() rankers.Traits {
+	return rankers.Traits{Signal: r.source, LowestFirst: true, Guard: true}
+}
+
 func (leaseHolder) Reason(c rankers.Candidate, _ time.Time) string {
 	switch {
 	case !c.HasSignal:

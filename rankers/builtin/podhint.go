@@ -35,7 +35,9 @@ func newPodHint(args podHintArgs, path *field.Path) (rankers.Ranker, field.Error
 	return ranker, append(keepFaults, releaseFaults...)
 }
 
-func (r podHint) Traits() rankers.Traits { return rankers.Traits{Reads: r.reads, LowestFirst: true} }
+func (r podHint) Traits() rankers.Traits {
+	return rankers.Traits{Reads: r.reads, LowestFirst: true, Guard: true}
+}
 
 func (r podHint) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
 	switch hint, given := c.Pod.Hint(); {
@@ -59,5 +61,5 @@ func (r podHint) Reason(c rankers.Candidate, now time.Time) string {
 	case value < 0:
 		return "matches the release selector"
 	}
-	return "has no hint"
+	return "has no hint to stay, as others have"
 }

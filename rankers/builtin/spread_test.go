@@ -18,7 +18,9 @@ var on = strings.Fields
 func cordon(node *corev1.Node) { node.Spec.Unschedulable = true }
 
 func taint(key string, effect corev1.TaintEffect) func(*corev1.Node) {
-	return func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: effect}) }
+	return func(node *corev1.Node) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: effect})
+	}
 }
 
 func label(key, value string) func(*corev1.Node) {
@@ -75,6 +77,12 @@ var _ = Describe("TopologySpread", func() {
 		w := model.Ranking("{name: TopologySpread}")
 		w.ChangeNode("x1", func(node *corev1.Node) { node.Labels = nil })
 		w.Place(model.Web, on("a1 a2 b1 x1 vanished"), fixture.HardZones)
+		Expect(w.Survivors(3)).To(Equal(on("a1 a2 b1")))
+	})
+
+	It("still spreads over hosts where no node has a key that the pod declares", func() {
+		w := model.Ranking("{name: TopologySpread}")
+		w.Place(model.Web, on("a2 b1 a1 a1 a1"), fixture.Spread("absent", corev1.DoNotSchedule), fixture.HardHosts)
 		Expect(w.Survivors(3)).To(Equal(on("a1 a2 b1")))
 	})
 

@@ -82,9 +82,12 @@ func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
 			spread.Insert(r.Shares.TopologyKey)
 		}
 		for _, constraint := range inOrder(group.Cluster, shape.Spread) {
-			// A constraint that does not select its own pods is not changed by their removal.
-			if constraint.Selector.Matches(shape.Labels) {
-				levels = append(levels, spreadLevel{tally: constraintTally(group, constraint), key: constraint.TopologyKey})
+			// A constraint says nothing if it does not select its own pods, or counts none of their nodes.
+			if !constraint.Selector.Matches(shape.Labels) {
+				continue
+			}
+			if counts := constraintTally(group, constraint); len(counts.names) > 0 {
+				levels = append(levels, spreadLevel{tally: counts, key: constraint.TopologyKey})
 				spread.Insert(constraint.TopologyKey)
 			}
 		}

@@ -1,0 +1,107 @@
+package report_test
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+
+	"github.com/downrank/downrank/internal/planner"
+	"github.com/downrank/downrank/internal/report"
+	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/testenv/model"
+)
+
+func reportOn(w *model.World) *report.Report {
+	return report.Make(report.Input{Policy: w.Rules, Index: w.Index, Groups: w.Index.Groups(), Now: w.Now, Detail: planner.WithScores}, func(int) {})
+}
+
+// stockOutcomes returns the pods per zone for every way that chance can fall. A pod's name holds its zone.
+func stockOutcomes(stock report.Stock) (outcomes [][]int) {
+	for subset := range uint(1) << len(stock.Tied) {
+		if bits.OnesCount(subset) != stock.Kept {
+			continue
+		}
+		zones := make([]int, 3)
+		for i, name := range slices.Concat(stock.Tied, stock.Survivors) {
+			if i >= len(stock.Tied) || subset>>i&1 == 1 {
+				zones[name[0]-'a']++
+			}
+		}
+		outcomes = append(outcomes, zones)
+	}
+	return outcomes
+}
+
+func occupied(zones []int) int {
+	return len(slices.DeleteFunc(slices.Clone(zones), func(pods int) bool { return pods == 0 }))
+}
+
+var _ = Describe("The comparison with stock Kubernetes", func() {
+	It("names the largest size with a risk, and the range per zone, as trying every outcome does", func() {
+		model.Check(300, func(t *rapid.T, g Gomega) {
+			nodes := fixture.Grid(2)
+			w := model.New("", nodes...)
+			pods := rapid.IntRange(2, 10).Draw(t, "pods")
+			for i := range pods {
+				node := rapid.SampledFrom(nodes).Draw(t, "node").Name
+				age := rapid.SampledFrom([]time.Duration{0, time.Second, 23 * time.Hour}).Draw(t, "age")
+				w.Pod(fmt.Sprint(node, "-", i), node, fixture.HardZones, fixture.CreatedAt(fixture.Epoch.Add(age)))
+			}
+			group, want := reportOn(w).Groups[0], map[string]int{}
+			for size := range pods {
+				g.Expect(group.ScaleTo(size)).To(Succeed())
+				outcomes := stockOutcomes(group.ScaleDown.Stock)
+				for _, zones := range outcomes {
+					if occupied(zones) < occupied(w.Zones(size)) {
+						want[report.RiskZoneLost] = size
+					}
+					if fixture.Skew(zones) > max(1, fixture.Skew(w.Zones(size))) {
+						want[report.RiskSkew] = size
+					}
+				}
+				for _, domain := range group.ScaleDown.Spreads[0].Domains {
+					byZone := func(a, b []int) int { return a[domain.Name[0]-'a'] - b[domain.Name[0]-'a'] }
+					g.Expect([]int{domain.Downrank, domain.StockLeast, domain.StockMost}).To(Equal([]int{
+						w.Zones(size)[domain.Name[0]-'a'], slices.MinFunc(outcomes, byZone)[domain.Name[0]-'a'], slices.MaxFunc(outcomes, byZone)[domain.Name[0]-'a'],
+					}))
+				}
+			}
+			got := map[string]int{}
+			for _, risk := range group.Risks {
+				got[risk.Type] = risk.AtSize
+			}
+			g.Expect(got).To(Equal(want))
+		})
+	})
+})
+
+var _ = Describe("A risk", func() {
+	It("counts the pods of another workload that the constraint selects", func() {
+		w := model.New("", fixture.Grid(1)...)
+		w.Place(model.Web, strings.Fields("a1 a1 a1 b1 b1 b1"), fixture.HardZones)
+		w.Place(model.Web, strings.Fields("c1 c1 c1"), fixture.OwnedBy("apps/v1", "ReplicaSet", "z-canary"))
+		Expect(reportOn(w).Groups[0].Risks).To(ContainElement(And(HaveField("AtSize", 4), HaveField("Message", HavePrefix("reach skew 2")))))
+	})
+})
+
+var _ = Describe("A page", func() {
+	It("prints text from the cluster as text, and colours only when asked", func() {
+		w := model.New("", fixture.Grid(1)...)
+		w.ChangeNode("a1", func(node *corev1.Node) { node.Labels[corev1.LabelTopologyZone] = "z\x1b[2J\n\t%s\u202e" })
+		w.Place(model.Web, strings.Fields("a1 a1 b1"))
+		result := reportOn(w)
+		Expect(result.Groups[0].ScaleTo(2)).To(Succeed())
+		plain, coloured := &report.Page{}, &report.Page{Colour: true}
+		plain.Explain(result, "")
+		coloured.Explain(result, "")
+		Expect(plain.String()).To(And(ContainSubstring(`z\x1b[2J\n\t%s\u202e`), Not(ContainSubstring("\x1b"))))
+		Expect(coloured.String()).To(And(ContainSubstring("\x1b[1m"), Not(ContainSubstring("\x1b[2J"))))
+	})
+})

@@ -1,0 +1,201 @@
+package signals
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/testenv/model"
+	"github.com/downrank/downrank/rankers"
+)
+
+func podNamed(name string) *rankers.Pod {
+	return &rankers.Pod{Shape: &rankers.Shape{Namespace: "shop"}, Name: name, UID: types.UID(name), IP: "127.0.0.1"}
+}
+
+var timing = v1alpha1.Polling{Timeout: metav1.Duration{Duration: 10 * time.Second}}
+
+var _ = Describe("Steps", func() {
+	steps := &v1alpha1.Steps{IdleBelow: new(0.01), StepFactor: 2}
+
+	It("never move for jitter of 10%, wherever it starts", func() {
+		model.Check(500, func(t *rapid.T, g Gomega) {
+			load := math.Exp(rapid.Float64Range(-7, 14).Draw(t, "load"))
+			jitter := rapid.Float64Range(0.9, 1.1)
+			step := stepOf(steps, load*jitter.Draw(t, "first"))
+			g.Expect(nextStep(steps, load*jitter.Draw(t, "next"), step)).To(Equal(step))
+		})
+	})
+
+	DescribeTable("follow a real change", func(value, previous, want float64) { Expect(nextStep(steps, value, previous)).To(Equal(want)) },
+		Entry("idle to one job", 1.0, 0.0, 1.0), Entry("one job to idle", 0.0, 1.0, 0.0), Entry("one to two", 2.0, 1.0, 2.0),
+		Entry("two to one", 1.0, 2.0, 1.0), Entry("to under the idle mark", 0.005, 1.0, 0.0), Entry("to a negative value", -5.0, 0.0, -4.0))
+})
+
+var _ = Describe("A poll", func() {
+	pods := []*rankers.Pod{podNamed("p"), podNamed("q")}
+	answering := func(found samples, fault error) source {
+		return source{key: podKey, maxAge: time.Minute, collect: func(context.Context, []*rankers.Pod) (samples, error) { return found, fault }}
+	}
+	previous := readings{"p": {8, time.Now().Add(-time.Second)}, "q": {8, time.Now().Add(-time.Hour)}}
+
+	DescribeTable("keeps a busy pod's value until it expires, and then has none", func(found samples, fault error, message string) {
+		previous["p"] = reading{8, time.Now()}
+		next, fresh, err := answering(found, fault).poll(context.Background(), pods, previous)
+		Expect(next).To(Equal(readings{"p": previous["p"]}))
+		Expect(fresh).To(BeFalse())
+		Expect(err).To(MatchError(ContainSubstring(message)))
+	},
+		Entry("when the source is down", nil, errors.New("down"), "down"),
+		Entry("when it is empty", samples{}, nil, "no value for any ranked pod"),
+		Entry("when it gives NaN", samples{"p": math.NaN(), "q": math.NaN()}, nil, "NaN"),
+		Entry("when it gives an infinity", samples{"p": math.Inf(-1)}, nil, "-Inf"),
+	)
+})
+
+var _ = Describe("HTTPProbe", func() {
+	DescribeTable("its address guard", func(address string, allowed bool) {
+		_, err := probeAddress(address)
+		Expect(err == nil).To(Equal(allowed))
+	},
+		Entry(nil, "10.1.2.3", true), Entry(nil, "fd00:10::5", true), Entry(nil, "127.0.0.1", true),
+		Entry(nil, "169.254.169.254", false), Entry(nil, "::ffff:169.254.169.254", false), Entry(nil, "fe80::1", false), Entry(nil, "fd00:ec2::254", false),
+		Entry(nil, "fd00::1%eth0", false), Entry(nil, "0.0.0.0", false), Entry(nil, "::", false), Entry(nil, "224.0.0.1", false),
+		Entry(nil, "255.255.255.255", false), Entry(nil, "", false), Entry(nil, "example.com", false))
+
+	serve := func(handler http.HandlerFunc) *v1alpha1.HTTPProbeSource {
+		server := httptest.NewServer(handler)
+		DeferCleanup(server.Close)
+		return &v1alpha1.HTTPProbeSource{Polling: timing, Path: "/load?kind=jobs", Concurrency: 3, Port: int32(netip.MustParseAddrPort(server.Listener.Addr().String()).Port())}
+	}
+	probe := func(settings *v1alpha1.HTTPProbeSource, pods ...*rankers.Pod) (samples, error) {
+		return newProber(settings).collect(context.Background(), pods)
+	}
+
+	It("reads a number, and skips host-network pods", func() {
+		onHost := podNamed("host")
+		onHost.HostNetwork = true
+		Expect(probe(serve(func(response http.ResponseWriter, request *http.Request) {
+			if request.RequestURI == "/load?kind=jobs" {
+				_, _ = io.WriteString(response, " 2.5\r\n")
+			}
+		}), podNamed("p"), onHost)).To(Equal(samples{"p": 2.5}))
+	})
+
+	DescribeTable("takes no value from", func(message string, handler func(http.ResponseWriter, *http.Request)) {
+		settings := serve(handler)
+		if message == "Timeout" {
+			settings.Timeout.Duration = 50 * time.Millisecond
+		}
+		found, err := probe(settings, podNamed("p"))
+		Expect(found).To(BeEmpty())
+		Expect(err).To(MatchError(And(ContainSubstring("shop/p"), ContainSubstring(message), Not(ContainSubstring("private")))))
+	},
+		Entry("a redirect", "status 302", func(response http.ResponseWriter, request *http.Request) {
+			if request.URL.Path == "/load" {
+				http.Redirect(response, request, "/other", http.StatusFound)
+			}
+			_, _ = io.WriteString(response, "0")
+		}),
+		Entry("an empty answer", "not one number", func(http.ResponseWriter, *http.Request) {}),
+		Entry("text", "not one number", func(response http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(response, "private") }),
+		Entry("a long answer", "at most 128 bytes", func(response http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(response, strings.Repeat("0", 1<<20))
+		}),
+		Entry("a pod that never answers", "Timeout", func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() }),
+	)
+
+	It("bounds the requests in flight", func() {
+		var arrived atomic.Int32
+		release, done := make(chan struct{}), make(chan samples)
+		settings := serve(func(response http.ResponseWriter, _ *http.Request) {
+			arrived.Add(1)
+			<-release
+			_, _ = io.WriteString(response, "1")
+		})
+		go func() {
+			found, _ := probe(settings, podNamed("a"), podNamed("b"), podNamed("c"), podNamed("d"), podNamed("e"))
+			done <- found
+		}()
+		Eventually(arrived.Load, time.Minute).Should(BeEquivalentTo(3))
+		Consistently(arrived.Load).Should(BeEquivalentTo(3))
+		close(release)
+		Expect(<-done).To(HaveLen(5))
+	})
+})
+
+var _ = Describe("Prometheus", func() {
+	It("sends one query with the token and CA from files, and takes a pod's busiest series", func() {
+		var queries []string
+		server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+			queries = append(queries, request.Header.Get("Authorization")+" "+request.FormValue("query"))
+			const series = `{"metric": {"ns": %q, "name": "p"}, "value": [1, %q]}`
+			_, _ = fmt.Fprintf(response, `{"status": "success", "data": {"resultType": "vector", "result": [`+series+","+series+","+series+`]}}`, "shop", "7", "shop", "3", "other", "99")
+		}))
+		DeferCleanup(server.Close)
+		dir := GinkgoT().TempDir()
+		collector := &prometheus{PrometheusSource: &v1alpha1.PrometheusSource{
+			Polling: timing, Address: server.URL, Query: `jobs{state="a&b"}`, NamespaceLabel: "ns", PodLabel: "name",
+			BearerTokenFile: filepath.Join(dir, "token"), CAFile: filepath.Join(dir, "ca.crt"),
+		}}
+		pods := []*rankers.Pod{podNamed("p"), podNamed("q")}
+		Expect(collector.collect(context.Background(), pods)).Error().To(MatchError(ContainSubstring("ca.crt")))
+		Expect(os.WriteFile(collector.BearerTokenFile, []byte("token\n"), 0o600)).To(Succeed())
+		Expect(os.WriteFile(collector.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)).To(Succeed())
+		Expect(collector.collect(context.Background(), pods)).To(Equal(samples{"p": 7}))
+		Expect(queries).To(Equal([]string{`Bearer token jobs{state="a&b"}`}))
+	})
+})
+
+var _ = DescribeTable("A Lease's holder", func(identity, want string) {
+	holder := holderOf(identity, map[string]*rankers.Pod{"web-1": podNamed("web-1"), "web-1-a": podNamed("web-1-a")})
+	if want == "" {
+		Expect(holder).To(BeNil())
+	} else {
+		Expect(holder.Name).To(Equal(want))
+	}
+},
+	Entry(nil, "web-1", "web-1"), Entry(nil, "web-1_3f2a-77", "web-1"), Entry(nil, "web-1-a_3f2a", "web-1-a"),
+	Entry(nil, "web-1.shop.svc:80", "web-1"), Entry(nil, "web-10", ""), Entry(nil, "", ""))
+
+var _ = Describe("A node's load", func() {
+	It("follows a leap at once, a small change only when it has lasted, and counts no DaemonSet pod", func() {
+		w := model.New("", fixture.Node("a1"))
+		now := fixture.Epoch
+		load := &nodeLoad{settle: time.Minute, index: w.Index, now: func() time.Time { return now }}
+		after := func(passed time.Duration, pods int) float64 {
+			for i := range 20 {
+				if w.Delete(fmt.Sprint("p", i)); i < pods {
+					w.Pod(fmt.Sprint("p", i), "a1")
+				}
+			}
+			now = now.Add(passed)
+			found, err := load.collect(context.Background(), nil)
+			Expect(err).NotTo(HaveOccurred())
+			return found["a1"]
+		}
+		w.Pod("agent", "a1", fixture.OwnedBy("apps/v1", "DaemonSet", "agent"))
+		Expect([]float64{
+			after(0, 7), after(time.Hour, 8), after(50*time.Second, 7), after(50*time.Second, 9), after(50*time.Second, 9), after(10*time.Second, 9), after(time.Second, 2),
+		}).To(Equal([]float64{4, 4, 4, 4, 4, 8, 2}))
+	})
+})

@@ -1,0 +1,142 @@
+package snapshot_test
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/testenv/model"
+	"github.com/downrank/downrank/rankers"
+)
+
+// heard holds the inputs that changed, by owner name.
+type heard map[string]rankers.Input
+
+func (h heard) GroupChanged(group snapshot.GroupKey, input rankers.Input) {
+	h[group.Owner.Name] |= input
+}
+func (h heard) NodesChanged()             {}
+func (h heard) CostTampered(*rankers.Pod) { h["tampered"] = 0 }
+
+var _ = Describe("The index", func() {
+	var (
+		changes   heard
+		index     *snapshot.Index
+		converter = snapshot.NewConverter(nil)
+	)
+	set := func(pod *corev1.Pod, version string) *rankers.Pod {
+		pod.ResourceVersion = version
+		record := converter.Pod(pod)
+		index.SetPod(record)
+		return record
+	}
+	BeforeEach(func() {
+		changes = heard{}
+		index = snapshot.NewIndex(changes)
+	})
+
+	It("stores once what like pods share", func() {
+		p, q := converter.Pod(fixture.ReadyPod("web", "p", "a1", fixture.HardZones)), converter.Pod(fixture.ReadyPod("web", "q", "b1", fixture.HardZones))
+		relabelled := converter.Pod(fixture.ReadyPod("web", "r", "b1", fixture.HardZones, fixture.Labelled("x", "y")))
+		Expect(q.Shape).To(BeIdenticalTo(p.Shape))
+		Expect(relabelled.Shape).NotTo(BeIdenticalTo(p.Shape))
+		Expect(relabelled.Placement).To(BeIdenticalTo(p.Placement))
+	})
+
+	It("keeps an owner's pods together whatever API version they name", func() {
+		set(fixture.ReadyPod("web", "p", "a1", fixture.OwnedBy("example.com/v1alpha1", "Pool", "pool")), "1")
+		set(fixture.ReadyPod("web", "q", "a1", fixture.OwnedBy("example.com/v1", "Pool", "pool")), "1")
+		Expect(index.Groups()).To(HaveLen(1))
+	})
+
+	It("tells only the groups on which a ready pod bears", func() {
+		term := func(app string) corev1.PodAffinityTerm {
+			return corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: fixture.Selector(app)}
+		}
+		set(fixture.ReadyPod("seeks-db", "1", "a1", fixture.Prefers(1, term("db"))), "1")
+		set(fixture.ReadyPod("shunned", "2", "a1"), "1")
+		set(fixture.ReadyPod("db", "3", "a1", fixture.HardZones, fixture.OwnedBy("apps/v1", "ReplicaSet", "counts-db")), "1")
+		set(fixture.ReadyPod("bystander", "4", "a1", fixture.HardZones, fixture.Prefers(1, term("other"))), "1")
+		set(fixture.ReadyPod("elsewhere", "5", "a1", fixture.In("elsewhere"), fixture.Prefers(1, term("db"))), "1")
+		clear(changes)
+		set(fixture.ReadyPod("db", "db", "b1", fixture.Prefers(-1, term("shunned"))), "1")
+		Expect(changes).To(Equal(heard{"db": snapshot.Membership, "seeks-db": rankers.AffinityPeers, "shunned": rankers.AffinityPeers, "counts-db": rankers.SpreadPeers}))
+	})
+
+	It("shows Downrank's own writes at once, ignores their late echoes, and notices someone else's", func() {
+		withCost := func(cost string) *corev1.Pod {
+			return fixture.ReadyPod("web", "p", "a1", fixture.Annotated(corev1.PodDeletionCost, cost), fixture.Annotated("downrank.dev/written-cost", cost))
+		}
+		current := func() *rankers.Pod { return index.Pod(types.NamespacedName{Namespace: "default", Name: "p"}) }
+		set(fixture.ReadyPod("web", "p", "a1"), "9")
+		clear(changes)
+		for i, value := range []int32{5, 6} {
+			cost := rankers.Cost{Value: value, Origin: rankers.OwnCost, Marked: true}
+			index.ExpectCost(current(), cost)
+			index.ConfirmCost(current(), cost, fmt.Sprint(10+i))
+		}
+		set(withCost("5"), "10")
+		Expect(current().Cost.Value).To(BeEquivalentTo(6))
+		set(withCost("6"), "11")
+		Expect(changes).To(BeEmpty())
+		set(fixture.ReadyPod("web", "p", "a1"), "12")
+		Expect(changes).To(Equal(heard{"web": snapshot.Membership, "tampered": 0}))
+	})
+
+	It("finds what a scan of all pods finds, after any changes", func() {
+		model.Check(200, func(t *rapid.T, g Gomega) {
+			index = snapshot.NewIndex(heard{})
+			word := rapid.SampledFrom([]string{"x", "y", "z"})
+			selectors := rapid.Custom(func(t *rapid.T) *metav1.LabelSelector {
+				requirement := metav1.LabelSelectorRequirement{Key: "tier", Operator: rapid.SampledFrom([]metav1.LabelSelectorOperator{"In", "NotIn"}).Draw(t, "operator"), Values: []string{word.Draw(t, "value"), word.Draw(t, "value")}}
+				return rapid.SampledFrom([]*metav1.LabelSelector{nil, {}, fixture.Selector(word.Draw(t, "app")), {MatchExpressions: []metav1.LabelSelectorRequirement{requirement}}}).Draw(t, "selector")
+			})
+			live := map[types.NamespacedName]*rankers.Pod{}
+			for range rapid.IntRange(1, 40).Draw(t, "changes") {
+				name := types.NamespacedName{Namespace: word.Draw(t, "namespace"), Name: fmt.Sprint(rapid.IntRange(0, 4).Draw(t, "name"))}
+				if rapid.IntRange(0, 3).Draw(t, "delete") == 0 {
+					index.DeletePod(name)
+					delete(live, name)
+					continue
+				}
+				live[name] = set(fixture.ReadyPod(word.Draw(t, "app"), name.Name, "a1", fixture.In(name.Namespace), fixture.Labelled("tier", word.Draw(t, "tier")),
+					fixture.Prefers(1, corev1.PodAffinityTerm{
+						LabelSelector: selectors.Draw(t, "pods"), Namespaces: rapid.SliceOfN(word, 0, 2).Draw(t, "namespaces"),
+						NamespaceSelector: rapid.SampledFrom([]*metav1.LabelSelector{nil, {}}).Draw(t, "all namespaces"),
+					})), "1")
+			}
+			podsOf := func(candidates []rankers.Candidate) (pods []string) {
+				for _, candidate := range candidates {
+					pods = append(pods, candidate.Pod.Namespace+candidate.Pod.Name)
+				}
+				return pods
+			}
+			for _, pod := range live {
+				var members, selected, selecting []string
+				for _, other := range live {
+					if snapshot.GroupOf(other.Shape) == snapshot.GroupOf(pod.Shape) {
+						members = append(members, other.Namespace+other.Name)
+						continue
+					}
+					if other.SelectedBy(&pod.PodAffinity[0].AffinityTerm, nil) {
+						selected = append(selected, other.Namespace+other.Name)
+					}
+					if pod.SelectedBy(&other.PodAffinity[0].AffinityTerm, nil) {
+						selecting = append(selecting, other.Namespace+other.Name)
+					}
+				}
+				group := index.Group(snapshot.GroupOf(pod.Shape))
+				g.Expect(podsOf(group.Members)).To(ConsistOf(members))
+				g.Expect(podsOf(group.SelectedBy(&pod.PodAffinity[0].AffinityTerm))).To(ConsistOf(selected))
+				g.Expect(podsOf(group.Selecting(pod.Shape))).To(ConsistOf(selecting))
+			}
+		})
+	})
+})

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/downrank/downrank/internal/testenv/cluster"
+)
+
+const (
+	churnPods     = 100
+	churnInterval = 200 * time.Millisecond
+	churnLabel    = "churn"
+)
+
+type churnResult struct {
+	cores float64
+	p99   time.Duration
+}
+
+func (c churnResult) p99Cell() string { return fmt.Sprintf("%.2f s", c.p99.Seconds()) }
+
+// churn replaces pods at a steady rate. It times each from just before it is created until a watch of
+// its own shows the annotation, so the time covers the API server both ways.
+func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation string) (churnResult, error) {
+	round := fmt.Sprint(r.replaced)
+	events, err := r.local.Client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, metav1.ListOptions{LabelSelector: churnLabel + "=" + round})
+	if err != nil {
+		return churnResult{}, err
+	}
+	defer events.Stop()
+	cpuBefore, err := cpuSeconds(o)
+	if err != nil {
+		return churnResult{}, err
+	}
+	var started sync.Map
+	began := time.Now()
+	replacing, replaceCtx := errgroup.WithContext(ctx)
+	for i := range churnPods {
+		// A stride that shares no factor with the population visits each pod once.
+		old := r.pod(r.replaced * 7919 % r.pods)
+		r.replaced++
+		replacing.Go(func() error {
+			time.Sleep(time.Duration(i) * churnInterval)
+			if err := r.local.Client.CoreV1().Pods(old.Namespace).Delete(replaceCtx, old.Name, *metav1.NewDeleteOptions(0)); err != nil {
+				return err
+			}
+			old.Name, old.Labels = old.Name+"-new", maps.Clone(old.Labels)
+			old.Labels[churnLabel] = round
+			started.Store(old.Name, time.Now())
+			return r.create(replaceCtx, old)
+		})
+	}
+	var delays []time.Duration
+	for len(delays) < churnPods {
+		select {
+		case <-replaceCtx.Done():
+			return churnResult{}, context.Cause(replaceCtx)
+		case event := <-events.ResultChan():
+			pod, isPod := event.Object.(*corev1.Pod)
+			if !isPod {
+				return churnResult{}, errors.New("the watch ended")
+			}
+			if !metav1.HasAnnotation(pod.ObjectMeta, annotation) {
+				continue
+			}
+			if since, first := started.LoadAndDelete(pod.Name); first {
+				delays = append(delays, time.Since(since.(time.Time)))
+			}
+		}
+	}
+	cpuAfter, err := cpuSeconds(o)
+	slices.Sort(delays)
+	return churnResult{(cpuAfter - cpuBefore) / time.Since(began).Seconds(), delays[len(delays)*99/100-1]}, errors.Join(err, replacing.Wait())
+}

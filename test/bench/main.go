@@ -1,0 +1,99 @@
+// Bench runs the benchmarks, prints their tables, and puts them and the charts into docs/performance.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/downrank/downrank/internal/testenv/cluster"
+	"github.com/downrank/downrank/internal/testenv/programs"
+)
+
+// partTimeout bounds each part, and with it all the load that the part makes.
+const partTimeout = 30 * time.Minute
+
+type bench struct {
+	root, work         string
+	downrank, baseline string
+}
+
+type part struct {
+	name string
+	run  func(*bench, context.Context) (*table, error)
+}
+
+var parts = []part{
+	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"cost", (*bench).cost}, {"limits", (*bench).limits}, {"file", (*bench).file},
+}
+
+func main() {
+	chosen := flag.String("parts", "planner,outcomes,cost,limits,file", "parts to run")
+	flag.Parse()
+	cluster.Main(func(ctx context.Context) error { return run(ctx, strings.Split(*chosen, ",")) })
+}
+
+func progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, time.Now().Format(time.TimeOnly)+" "+format+"\n", args...)
+}
+
+func run(ctx context.Context, names []string) (err error) {
+	var chosen []part
+	for _, name := range names {
+		at := slices.IndexFunc(parts, func(p part) bool { return p.name == name })
+		if at < 0 {
+			return fmt.Errorf("there is no part %q; see -help", name)
+		}
+		chosen = append(chosen, parts[at])
+	}
+	b := &bench{}
+	if b.root, err = programs.Root(); err != nil {
+		return err
+	}
+	if b.work, err = os.MkdirTemp("", "downrank-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.work)) }()
+	progress("Building")
+	if b.downrank, err = programs.Build(ctx, ".", b.work, "downrank"); err != nil {
+		return err
+	}
+	if b.baseline, err = programs.Build(ctx, "./test/bench/baseline", b.work, "baseline"); err != nil {
+		return err
+	}
+	for _, each := range chosen {
+		if err := b.runPart(ctx, each); err != nil {
+			return fmt.Errorf("%s: %w", each.name, err)
+		}
+	}
+	return nil
+}
+
+func (b *bench) runPart(ctx context.Context, each part) error {
+	ctx, cancel := context.WithTimeout(ctx, partTimeout)
+	defer cancel()
+	progress("Part %s", each.name)
+	result, err := each.run(b, ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n%s\n", result)
+	path := filepath.Join(b.root, "docs", "performance.md")
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	start, end := "<!-- "+each.name+" -->\n", "<!-- end -->"
+	before, rest, started := strings.Cut(string(page), start)
+	_, after, ended := strings.Cut(rest, end)
+	if !started || !ended {
+		return fmt.Errorf("%s lacks the markers %q and %q", path, start, end)
+	}
+	return os.WriteFile(path, []byte(before+start+result.String()+end+after), 0o644)
+}

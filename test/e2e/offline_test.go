@@ -1,0 +1,81 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/yaml"
+
+	"github.com/downrank/downrank/internal/testenv/fixture"
+)
+
+var _ = Describe("With no cluster", func() {
+	var example string
+	BeforeEach(func() { example = filepath.Join(root, "cli", "example.yaml") })
+	offline := func(args ...string) result {
+		GinkgoHelper()
+		return runProgram(binary, "", args...)
+	}
+
+	It("explain shows the example, as the manual has it, with no colour off a terminal", func() {
+		shown := offline("explain").output()
+		Expect(shown).To(And(ContainSubstring("its node is cordoned"), Not(ContainSubstring("\x1b"))))
+		Expect(offline("explain", "deploy/web", "-f", example, "--to", "3").output()).To(Equal(shown))
+		Expect(os.ReadFile(filepath.Join(root, "docs", "commands.md"))).To(ContainSubstring(shown))
+		Expect(offline("explain", "rs", "web-7d4b9", "-f", example, "-o", "wide").output()).To(MatchRegexp(`web-7d4b9-z9f5s +3 +NodeDraining +2 +100.0 +300.0`))
+	})
+
+	It("plan leads with the risks, then the skipped groups, then the writes", func() {
+		Expect(offline("plan", "-f", example).output()).To(MatchRegexp(`(?s)^At risk.*Deployment/web.*lose zone zone-a.*Not ranked.*StatefulSet/db.*12 pod writes`))
+	})
+
+	It("plan gives the contract's fields as JSON and as YAML, from standard input too", func() {
+		var contract struct {
+			Groups []struct {
+				Namespace, Kind, Name, Profile string
+				Pods                           []struct {
+					Name, Node string
+					Cost       int32
+				}
+			}
+		}
+		asJSON := runProgram(binary, string(must(os.ReadFile(example))), "plan", "-f", "-", "-l", "app=worker", "-o", "json").output()
+		Expect(json.Unmarshal([]byte(asJSON), &contract)).To(Succeed())
+		Expect(json.Marshal(contract)).To(MatchJSON(`{"Groups": [{"Namespace": "shop", "Kind": "ReplicaSet", "Name": "worker-5f6c8", "Profile": "default", "Pods": [
+			{"Name": "worker-5f6c8-p4s8v", "Node": "node-b1", "Cost": 375000}, {"Name": "worker-5f6c8-f7g2k", "Node": "node-a2", "Cost": 500000},
+			{"Name": "worker-5f6c8-w9c5h", "Node": "node-c2", "Cost": 625000}]}]}`))
+		Expect(yaml.YAMLToJSON([]byte(offline("plan", "-f", example, "-l", "app=worker", "-o", "yaml").output()))).To(MatchJSON(asJSON))
+	})
+
+	It("validate accepts a good policy and lists the faults of a bad one", func() {
+		Expect(offline("validate", filepath.Join(root, "config/default/operator.yaml")).output()).To(ContainSubstring("PodHint, then SpreadLimit, then 3 x NodeDraining + TaintToleration"))
+		Expect(offline("validate", tempFile(fixture.Policy("{name: PodAg, tier: 0}")))).To(And(HaveField("Status", 1), HaveField("Stderr", ContainSubstring("has 2 faults"))))
+	})
+
+	It("acts as a kubectl plugin, and completes commands", func() {
+		plugin := filepath.Join(GinkgoT().TempDir(), "kubectl-downrank")
+		Expect(os.Symlink(binary, plugin)).To(Succeed())
+		Expect(runProgram(plugin, "", "plan", "--help").output()).To(And(ContainSubstring("  kubectl downrank plan [flags]"), ContainSubstring("  kubectl downrank plan --all-namespaces")))
+		Expect(offline("__complete", "plan", "-o", "").output()).To(ContainSubstring("json\n"))
+		Expect(offline("completion", "bash").output()).To(ContainSubstring("complete"))
+		Expect(offline("version").output()).To(HavePrefix("downrank "))
+	})
+
+	DescribeTable("bad input names its cause", func(args, message string) {
+		GinkgoT().Chdir(root)
+		Expect(offline(on(args)...)).To(And(HaveField("Status", 1), HaveField("Stdout", BeEmpty()), HaveField("Stderr", ContainSubstring(message))))
+	},
+		Entry(nil, "plan", "found no cluster"),
+		Entry(nil, "plan -f absent.yaml", "absent.yaml: no such file"),
+		Entry(nil, "plan -f cli/example.yaml -o xml", "must be one of table, wide, json, yaml"),
+		Entry(nil, "explain deploy/wbe -f cli/example.yaml", `did you mean "web"?`),
+		Entry(nil, "explain web -f cli/example.yaml", "is not KIND/NAME"),
+		Entry(nil, "explain deploy/web -f cli/example.yaml --to 9", "--to must be from 0 to 8"),
+		Entry(nil, "run --policy-configmap downrank", "is not NAMESPACE/NAME"),
+		Entry(nil, "run --namespaces=", "--namespaces is empty"),
+		Entry(nil, "run --write-qps=0", "must be a number above 0"),
+	)
+})

@@ -1,0 +1,149 @@
+// Package e2e_test runs the real binary, as the chart's service account, against the local cluster.
+package e2e_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/testenv/cluster"
+	"github.com/downrank/downrank/internal/testenv/programs"
+)
+
+const systemNamespace = "downrank-system"
+
+var (
+	ctx   = context.Background()
+	local *cluster.Cluster
+	admin client.Client
+	root  string
+	// binary is the built command, and accountKubeconfig the chart's service account's.
+	binary, accountKubeconfig, accountToken string
+	// namespace is new for each spec.
+	namespace string
+	specs     int
+)
+
+var givenBinary = flag.String("binary", "", "absolute path of a built Downrank to test, such as a release's")
+
+func TestEndToEnd(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	SetDefaultConsistentlyDuration(time.Second)
+	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "End to end")
+}
+
+var _ = BeforeSuite(func() {
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+	root = must(programs.Root())
+	local = must(cluster.Start(ctx, cluster.Options{}))
+	DeferCleanup(local.Stop)
+	if binary = *givenBinary; binary == "" {
+		binary = must(programs.Build(ctx, ".", local.Dir, "downrank"))
+	}
+	Expect(v1alpha1.AddToScheme(scheme.Scheme)).To(Succeed())
+	admin = must(client.New(local.Config, client.Options{}))
+	kubectl("apply", "-f", filepath.Join(root, "config/default/namespace.yaml"))
+	installChart("")
+})
+
+var _ = BeforeEach(func() {
+	namespace = newNamespace()
+	DeferCleanup(func() { Expect(admin.DeleteAllOf(ctx, &corev1.Node{})).To(Succeed()) })
+})
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func newNamespace() string {
+	specs++
+	name := fmt.Sprint("spec-", specs)
+	Expect(local.AddNamespace(ctx, name)).To(Succeed())
+	DeferCleanup(func() {
+		Expect(local.Empty(ctx, name)).To(Succeed())
+		Expect(admin.DeleteAllOf(ctx, &coordinationv1.Lease{}, client.InNamespace(name))).To(Succeed())
+	})
+	return name
+}
+
+func kubectl(args ...string) string {
+	GinkgoHelper()
+	return must(local.Kubectl(ctx, args...))
+}
+
+func tempFile(content string) string {
+	GinkgoHelper()
+	path := filepath.Join(must(os.MkdirTemp(local.Dir, "input-")), "input.yaml")
+	Expect(os.WriteFile(path, []byte(content), 0o600)).To(Succeed())
+	return path
+}
+
+func apply(manifests string) {
+	GinkgoHelper()
+	kubectl("apply", "-f", tempFile(manifests))
+}
+
+// applyForSpec deletes the objects again when the spec ends.
+func applyForSpec(manifests string) {
+	GinkgoHelper()
+	apply(manifests)
+	path := tempFile(manifests)
+	DeferCleanup(func() { kubectl("delete", "--ignore-not-found", "-f", path) })
+}
+
+func helm(args ...string) string {
+	GinkgoHelper()
+	state := filepath.Join(local.Dir, "helm")
+	return must(programs.Output(ctx, root, must(programs.Tool(ctx, "helm")), append(args, "--kubeconfig", local.Kubeconfig,
+		"--repository-cache", state, "--repository-config", state+".yaml")...))
+}
+
+// installRelease keeps the chart's own pods off the specs' nodes; the operator runs beside the cluster.
+func installRelease(name, releaseNamespace, values string) (token, kubeconfig string) {
+	GinkgoHelper()
+	helm("upgrade", "--install", name, "config/helm/downrank", "--namespace", releaseNamespace, "--force-conflicts", "--reset-values",
+		"--set", "nodeSelector.pool=none", "--values", tempFile(values))
+	return tokenOf(releaseNamespace, name)
+}
+
+func tokenOf(accountNamespace, name string) (token, kubeconfig string) {
+	GinkgoHelper()
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
+	token = must(local.Client.CoreV1().ServiceAccounts(accountNamespace).CreateToken(ctx, name, request, metav1.CreateOptions{})).Status.Token
+	return token, must(local.KubeconfigFor(token))
+}
+
+func installChart(values string) {
+	GinkgoHelper()
+	accountToken, accountKubeconfig = installRelease("downrank", systemNamespace, values)
+}
+
+// useValues upgrades the release for one spec.
+func useValues(values string) {
+	GinkgoHelper()
+	installChart(values)
+	DeferCleanup(installChart, "")
+}

@@ -1,0 +1,48 @@
+rule_files: [../../config/helm/downrank/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a healthy pair of replicas fires nothing
+    interval: 1m
+    input_series:
+      - {series: 'downrank_policy_valid{job="d",instance="1"}', values: 1x120}
+      - {series: 'downrank_policy_valid{job="d",instance="2"}', values: 1x120}
+      - {series: 'leader_election_master_status{job="d",instance="1"}', values: 1x120}
+      - {series: 'leader_election_master_status{job="d",instance="2"}', values: 0x120}
+      - {series: 'leader_election_master_status{job="another",instance="3"}', values: 0x120}
+      - {series: 'downrank_writes_total{job="d",result="written"}', values: 0+100x120}
+      - {series: 'downrank_writes_total{job="d",result="conflict"}', values: 0+1x120}
+      - {series: 'downrank_writes_total{job="d",result="error"}', values: 0x100 5x20}
+      - {series: 'downrank_write_backlog{job="d"}', values: 0x90 150000-6000x25 0x5}
+      - {series: 'downrank_signal_age_seconds{job="d",profile="p",ranker="HTTPProbe"}', values: 15x120}
+      - {series: 'downrank_groups{job="d",state="Ranked"}', values: 40x120}
+      - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+10x120}
+      - {series: 'downrank_victims_total{job="d",outcome="missed"}', values: 0+1x120}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 120m, exp_samples: []}
+  - name: each fault fires its alert
+    interval: 1m
+    input_series:
+      - {series: 'downrank_policy_valid{job="d",instance="1"}', values: 0x60}
+      - {series: 'leader_election_master_status{job="d",instance="1"}', values: 0x60}
+      - {series: 'downrank_writes_total{job="d",result="denied"}', values: 0+1x60}
+      - {series: 'downrank_write_backlog{job="d"}', values: 900x60}
+      - {series: 'downrank_signal_age_seconds{job="d",profile="p",ranker="HTTPProbe"}', values: 0+60x60}
+      - {series: 'downrank_groups{job="d",state="Contended"}', values: 1x60}
+      - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+1x60}
+      - {series: 'downrank_victims_total{job="d",outcome="missed"}', values: 0+1x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="DownrankNoLeader"}', value: 1}
+          - {labels: '{alertname="DownrankPolicyInvalid"}', value: 1}
+          - {labels: '{alertname="DownrankWritesFailing"}', value: 1}
+          - {labels: '{alertname="DownrankBacklog"}', value: 1}
+          - {labels: '{alertname="DownrankSignalStale"}', value: 1}
+          - {labels: '{alertname="DownrankRivalWriter"}', value: 1}
+          - {labels: '{alertname="DownrankVictimsMissed"}', value: 1}
+  - name: no replica at all counts as no leader
+    interval: 1m
+    input_series: [{series: 'up{job="d"}', values: 0x20}]
+    promql_expr_test:
+      - {expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: [{labels: '{alertname="DownrankNoLeader"}', value: 1}]}
