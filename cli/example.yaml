@@ -60,7 +60,7 @@ kind: Pod
 metadata:
   name: web-7d4b9-m8q7w
   namespace: shop
-  creationTimestamp: "2026-01-05T09:01:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -69,14 +69,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:01:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-c5n9r
   namespace: shop
-  creationTimestamp: "2026-01-05T09:02:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -85,14 +85,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:02:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-t6v2b
   namespace: shop
-  creationTimestamp: "2026-01-05T09:03:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -101,14 +101,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:03:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-h4j8d
   namespace: shop
-  creationTimestamp: "2026-01-05T09:04:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -117,14 +117,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:04:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-z9f5s
   namespace: shop
-  creationTimestamp: "2026-01-05T09:05:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -133,14 +133,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:05:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-b7w3n
   namespace: shop
-  creationTimestamp: "2026-01-05T09:06:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -149,14 +149,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:06:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-k2r6m
   namespace: shop
-  creationTimestamp: "2026-01-05T09:07:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -165,14 +165,14 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:07:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: web-7d4b9-q8d4x
   namespace: shop
-  creationTimestamp: "2026-01-05T09:08:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: web, pod-template-hash: 7d4b9}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
@@ -181,7 +181,7 @@ spec:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:08:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
@@ -202,21 +202,21 @@ kind: Pod
 metadata:
   name: worker-5f6c8-p4s8v
   namespace: shop
-  creationTimestamp: "2026-01-05T09:01:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: worker, pod-template-hash: 5f6c8}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: worker-5f6c8, controller: true}]
 spec:
   nodeName: node-b1
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:01:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod
 metadata:
   name: worker-5f6c8-w9c5h
   namespace: shop
-  creationTimestamp: "2026-01-05T09:02:00Z"
+  creationTimestamp: "2026-01-05T09:00:00Z"
   labels: {app: worker, pod-template-hash: 5f6c8}
   annotations: {downrank.dev/hint: "1"}
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: worker-5f6c8, controller: true}]
@@ -224,7 +224,7 @@ spec:
   nodeName: node-c2
 status:
   phase: Running
-  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:02:10Z"}]
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
 ---
 apiVersion: v1
 kind: Pod

@@ -26,6 +26,9 @@ type Traits struct {
 	Signal v1alpha1.SignalSource
 	// LowestFirst deletes the lowest value first. Otherwise the highest goes first.
 	LowestFirst bool
+	// ThenByNodeName settles the ties of the ranker's tier by node name, so that all groups settle them
+	// alike. It leaves out the pods for which the ranker's signal has no value.
+	ThenByNodeName bool
 	// Guard marks a ranker whose value 0 says only that a pod is not ruled out. An explanation then
 	// names it only if no later ranker has a say.
 	Guard bool

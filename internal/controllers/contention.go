@@ -63,3 +63,21 @@ func (c *contention) obstacle() obstacle {
 		"Another controller keeps changing or deleting the cost of pod %s. Downrank writes no cost here until %s; opt the workload out of one of the two",
 		c.pod, c.until.UTC().Format(time.RFC3339))}
 }
+
+// foreignQuietPeriod is how long Downrank stays out of a group after a conflicting foreign cost.
+const foreignQuietPeriod = 10 * time.Minute
+
+// withdrawal keeps a cost that comes and goes from bringing Downrank back and forth with it.
+type withdrawal struct {
+	// conflict is what the last plan found.
+	conflict bool
+	until    time.Time
+}
+
+// holds is called before each plan. Any end of a conflict causes a plan, so the last one lasted until now.
+func (w *withdrawal) holds(now time.Time) bool {
+	if w.conflict {
+		w.until = now.Add(foreignQuietPeriod)
+	}
+	return now.Before(w.until)
+}

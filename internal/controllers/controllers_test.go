@@ -77,3 +77,12 @@ var _ = Describe("Contention", func() {
 		Expect(c.until).To(Equal(now.Add(20 * time.Minute)))
 	})
 })
+
+var _ = Describe("A withdrawal", func() {
+	It("ends ten minutes after the conflicting cost has gone, however long that was there", func() {
+		w, gone := withdrawal{conflict: true}, fixture.Epoch.Add(time.Hour)
+		Expect(w.holds(gone)).To(BeTrue())
+		w.conflict = false
+		Expect([]bool{w.holds(gone.Add(9 * time.Minute)), w.holds(gone.Add(10 * time.Minute))}).To(Equal([]bool{true, false}))
+	})
+})

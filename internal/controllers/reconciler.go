@@ -21,9 +21,7 @@ const (
 	ownerDeadline = 30 * time.Second
 	// holdRecheck is how often a waiting group looks again, for waits that end with no event.
 	holdRecheck = 250 * time.Millisecond
-	// foreignQuietPeriod is how long Downrank stays out of a group after a conflicting foreign cost.
-	foreignQuietPeriod = 10 * time.Minute
-	clockPeriod        = time.Minute
+	clockPeriod = time.Minute
 )
 
 // groupWork is a group's state between reconciles. None of it needs to survive a restart.
@@ -41,9 +39,7 @@ type groupWork struct {
 	signalsUsed  []string
 	signalsSince time.Time
 
-	conflict       bool
-	withdrawnUntil time.Time
-
+	withdrawal withdrawal
 	writes     pendingWrites
 	contention contention
 	forecast   forecast
@@ -146,22 +142,18 @@ func (r *reconciler) awaitsSignals(profile *policy.Profile, group *snapshot.Grou
 
 func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Group, work *groupWork) outcome {
 	now := time.Now()
-	// A conflict lasted until this plan at least.
-	if work.conflict {
-		work.withdrawnUntil = now.Add(foreignQuietPeriod)
-	}
-	result := outcome{state: stateRanked, pods: len(group.Members), reads: rules.MatchReads, stayWithdrawn: now.Before(work.withdrawnUntil)}
+	result := outcome{state: stateRanked, pods: len(group.Members), reads: rules.MatchReads, stayWithdrawn: work.withdrawal.holds(now)}
 	plan := planner.Make(planner.Request{Policy: rules, Group: group, Now: now, Signals: r.pollers.Readings, StayWithdrawn: result.stayWithdrawn})
 	plans.Inc()
 	result.gather, result.domains = min(longestGather, max(shortestGather, 10*time.Since(now))), group.DomainsRead
-	work.rules, work.workload, work.conflict = rules, group.Workload, plan.Conflict
+	work.rules, work.workload, work.withdrawal.conflict = rules, group.Workload, plan.Conflict
 	work.forecast.update(group, &plan)
 	work.writes.replace(plan.Writes)
 
 	if plan.Skip != nil {
 		result.state = string(plan.Skip.Reason)
 		if plan.Skip.Reason == planner.ForeignCost && !plan.Conflict {
-			work.replanAt = work.withdrawnUntil
+			work.replanAt = work.withdrawal.until
 		}
 	} else if result.reads |= plan.Profile.Reads; result.reads&rankers.Clock != 0 {
 		work.replanAt = now.Add(clockPeriod)

@@ -158,6 +158,7 @@ items:
 		Entry("of a cut-off last document", documents(nodes[0])+"---\nkind: Pod\nmetadata: {name: p}\nspec: {nodeName: a1}\n", "p has no status.phase"),
 		Entry("of a cut-off phase", "kind: Pod\nmetadata: {name: p}\nstatus:\n  phase: Runn", "p is cut off in its status.phase"),
 		Entry("of bad YAML in an item", "kind: List\nitems:\n- kind: Service\n- kind: Pod\n  spec: a: b\n", "line 5: not valid YAML"),
+		Entry("of a misspelt kind, which would hide a pod", `{"apiVersion": "v1", "kind": "POD "}`, `did you mean "Pod"?`),
 		Entry("of a wrong type", "\n\n"+`{"kind": "Pod", "spec": {"nodeName": 5}}`, "line 3: Pod: json: cannot unmarshal number into Go struct field"),
 		Entry("of documents joined without a marker", asYAML(nodes[0])+asYAML(nodes[1]), "put a line with --- between documents"),
 		Entry("of lists joined without a marker", asYAML(list(nodes))+asYAML(list(pods)), "put a line with --- between documents"),

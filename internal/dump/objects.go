@@ -8,7 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
+	"golang.org/x/text/unicode/norm"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -136,6 +138,10 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 			d.podMetrics[usage.Namespace] = append(d.podMetrics[usage.Namespace], *usage)
 			return nil
 		})
+	}
+	letters := strings.ToLower(strings.TrimFunc(norm.NFKC.String(kind.Kind), func(r rune) bool { return !unicode.IsLetter(r) }))
+	if kind.Group == "" && (letters == "pod" || letters == "node") {
+		return errors.New("this kind is misspelt; " + text.Suggest(letters, []string{"Pod", "Node"}))
 	}
 	known := snapshot.IsStandard(kind) || kind == snapshot.Deployment
 	err := decode(object, true, func(owner *scalable) error {

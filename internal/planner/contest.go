@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -17,6 +18,8 @@ var abstained = math.Inf(-1)
 // column is one ranker's view of the ranked pods.
 type column struct {
 	*policy.Ranker
+	// stage is the tier, with room after each for a tie-break.
+	stage int64
 	// group has the ranker's signal filled in.
 	group rankers.Group
 	// values holds an independent ranker's turned values.
@@ -62,21 +65,18 @@ type contest struct {
 
 func newContest(request Request, profile *policy.Profile, parts *division) *contest {
 	c := &contest{
-		pods: parts.ranked, unpublished: parts.unpublished, tells: make([]bool, len(profile.Rankers)),
+		pods: parts.ranked, unpublished: parts.unpublished, columns: columnsOf(request, profile, parts),
 		level: make([]uint32, len(parts.ranked)), fixedClass: make([]rankers.Class, len(parts.ranked)),
 	}
+	c.tells = make([]bool, len(c.columns))
 	var fineValues []float64
-	for i, ranker := range profile.Rankers {
-		col := &column{Ranker: ranker, group: rankers.Group{
-			Candidates: withSignal(parts.ranked, ranker.Signal, request.Signals), Kept: parts.last, Cluster: request.Group, Now: request.Now,
-		}}
-		c.columns = append(c.columns, col)
-		if ranker.Independent == nil {
+	for i, col := range c.columns {
+		if col.Independent == nil {
 			continue
 		}
 		col.values = make([]float64, len(c.pods))
 		for pod, candidate := range col.group.Candidates {
-			col.values[pod] = col.turn(ranker.Independent.Value(candidate, request.Now))
+			col.values[pod] = col.turn(col.Independent.Value(candidate, request.Now))
 			c.tells[i] = c.tells[i] || col.values[pod] != col.values[0]
 		}
 		if c.tells[i] {
@@ -87,6 +87,20 @@ func newContest(request Request, profile *policy.Profile, parts *division) *cont
 	}
 	c.classify(fineValues)
 	return c
+}
+
+func columnsOf(request Request, profile *policy.Profile, parts *division) []*column {
+	var columns []*column
+	for _, ranker := range profile.Rankers {
+		col := &column{Ranker: ranker, stage: 2 * int64(ranker.Tier), group: rankers.Group{
+			Candidates: withSignal(parts.ranked, ranker.Signal, request.Signals), Kept: parts.last, Cluster: request.Group, Now: request.Now,
+		}}
+		if columns = append(columns, col); ranker.Traits.ThenByNodeName {
+			columns = append(columns, nodeNameColumn(col))
+		}
+	}
+	slices.SortStableFunc(columns, func(a, b *column) int { return cmp.Compare(a.stage, b.stage) })
+	return columns
 }
 
 func (c *contest) classify(fineValues []float64) {

@@ -45,13 +45,13 @@ func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
 	f.best = rivals
 	undecided := func() bool { return decider == nil || decider.Traits.Guard && decider.value(pod) == 0 }
 	for start := 0; start < len(f.judges) && (detail == WithScores || undecided()); {
-		tier := f.judges[start].Tier
+		stage := f.judges[start].stage
 		var leader *judge
 		var lead float64
-		for ; start < len(f.judges) && f.judges[start].Tier == tier; start++ {
+		for ; start < len(f.judges) && f.judges[start].stage == stage; start++ {
 			j := &f.judges[start]
 			score, ahead := f.score(j, pod, rivals, detail)
-			if detail == WithScores {
+			if detail == WithScores && !j.breaksTies() {
 				place.Scores = append(place.Scores, score)
 			}
 			if ahead > lead {
@@ -61,7 +61,7 @@ func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
 		if leader != nil && undecided() {
 			decider = leader
 		}
-		if at := slices.IndexFunc(f.tiers, func(judges []judge) bool { return judges[0].Tier == tier }); at >= 0 {
+		if at := slices.IndexFunc(f.tiers, func(judges []judge) bool { return judges[0].stage == stage }); at >= 0 {
 			rivals = f.narrow(f.tiers[at], rivals)
 		}
 	}

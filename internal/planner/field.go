@@ -89,7 +89,7 @@ func (c *contest) start() *field {
 		if j.simulation == nil && !c.tells[i] {
 			continue
 		}
-		if len(f.tiers) == 0 || f.tiers[len(f.tiers)-1][0].Tier != col.Tier {
+		if len(f.tiers) == 0 || f.tiers[len(f.tiers)-1][0].stage != col.stage {
 			f.tiers = append(f.tiers, nil)
 		}
 		f.tiers[len(f.tiers)-1] = append(f.tiers[len(f.tiers)-1], j)

@@ -3,7 +3,6 @@ package builtin
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -29,42 +28,56 @@ func newNodeConsolidation(source v1alpha1.NodeLoadSource, path *field.Path) (ran
 }
 
 func (r nodeConsolidation) Traits() rankers.Traits {
-	return rankers.Traits{Signal: r.source, LowestFirst: true}
+	return rankers.Traits{Signal: r.source, LowestFirst: true, ThenByNodeName: true}
 }
 
 type consolidationSimulation struct {
-	tallies
 	candidates []rankers.Candidate
-	nodes      *tally
-	// initial and tieBreak are indexed by node: its count at the start, and its place by name in 0..1.
-	initial  []int32
-	tieBreak []float64
+	// nodeOf is indexed by candidate.
+	nodeOf []*emptying
+}
+
+type emptying struct {
+	pods    []int
+	removed int
 }
 
 func (nodeConsolidation) Start(group *rankers.Group) rankers.Simulation {
-	s := &consolidationSimulation{candidates: group.Candidates}
-	s.nodes = s.track(newTally(group, tallyRules{domain: nodeDomain, counts: everyShape, byDomain: true}))
-	s.initial = slices.Clone(s.nodes.counts)
-	byName := slices.Sorted(slices.Values(s.nodes.names))
-	for _, name := range s.nodes.names {
-		place, _ := slices.BinarySearch(byName, name)
-		s.tieBreak = append(s.tieBreak, float64(place)/float64(len(byName)))
+	s, nodes := &consolidationSimulation{candidates: group.Candidates}, map[string]*emptying{}
+	for pod, c := range group.Candidates {
+		if nodes[c.Pod.NodeName] == nil {
+			nodes[c.Pod.NodeName] = &emptying{}
+		}
+		node := nodes[c.Pod.NodeName]
+		node.pods, s.nodeOf = append(node.pods, pod), append(s.nodeOf, node)
 	}
 	return s
 }
 
+// load is 0 for a node that cannot be removed.
 func (s *consolidationSimulation) load(pod int) int {
-	node := s.nodes.domainOf[pod]
-	return max(1, int(s.candidates[pod].Signal)-int(s.initial[node]-s.nodes.counts[node]))
+	if !s.candidates[pod].HasSignal {
+		return 0
+	}
+	return max(1, int(s.candidates[pod].Signal)-s.nodeOf[pod].removed)
 }
 
 func (s *consolidationSimulation) Value(pod int) (float64, bool) {
-	return float64(s.load(pod)) + s.tieBreak[s.nodes.domainOf[pod]], s.candidates[pod].HasSignal
+	return float64(s.load(pod)), s.candidates[pod].HasSignal
+}
+
+func (s *consolidationSimulation) Class(pod int) rankers.Class { return rankers.Class(s.load(pod)) }
+
+func (s *consolidationSimulation) Remove(pod int, reclassed func(int)) {
+	s.nodeOf[pod].removed++
+	for _, neighbour := range s.nodeOf[pod].pods {
+		reclassed(neighbour)
+	}
 }
 
 func (s *consolidationSimulation) Reason(pod int) string {
 	if !s.candidates[pod].HasSignal {
 		return "its node cannot be removed"
 	}
-	return fmt.Sprintf("node %s is about %s from empty", s.nodes.name(pod), text.Count(s.load(pod), "pod"))
+	return fmt.Sprintf("node %s is about %s from empty", s.candidates[pod].Pod.NodeName, text.Count(s.load(pod), "pod"))
 }

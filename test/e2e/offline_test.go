@@ -25,7 +25,7 @@ var _ = Describe("With no cluster", func() {
 		Expect(shown).To(And(ContainSubstring("its node is cordoned"), Not(ContainSubstring("\x1b"))))
 		Expect(offline("explain", "deploy/web", "-f", example, "--to", "3").output()).To(Equal(shown))
 		Expect(os.ReadFile(filepath.Join(root, "docs", "commands.md"))).To(ContainSubstring(shown))
-		Expect(offline("explain", "rs", "web-7d4b9", "-f", example, "-o", "wide").output()).To(MatchRegexp(`web-7d4b9-z9f5s +3 +NodeDraining +2 +100.0 +300.0`))
+		Expect(offline("explain", "rs", "web-7d4b9", "-f", example, "-o", "wide").output()).To(MatchRegexp(`web-7d4b9-h4j8d +3 +NodeDraining +2 +100.0 +300.0`))
 	})
 
 	It("plan leads with the risks, then the skipped groups, then the writes", func() {
@@ -45,7 +45,7 @@ var _ = Describe("With no cluster", func() {
 		asJSON := runProgram(binary, string(must(os.ReadFile(example))), "plan", "-f", "-", "-l", "app=worker", "-o", "json").output()
 		Expect(json.Unmarshal([]byte(asJSON), &contract)).To(Succeed())
 		Expect(json.Marshal(contract)).To(MatchJSON(`{"Groups": [{"Namespace": "shop", "Kind": "ReplicaSet", "Name": "worker-5f6c8", "Profile": "default", "Pods": [
-			{"Name": "worker-5f6c8-p4s8v", "Node": "node-b1", "Cost": 375000}, {"Name": "worker-5f6c8-f7g2k", "Node": "node-a2", "Cost": 500000},
+			{"Name": "worker-5f6c8-f7g2k", "Node": "node-a2", "Cost": 375000}, {"Name": "worker-5f6c8-p4s8v", "Node": "node-b1", "Cost": 500000},
 			{"Name": "worker-5f6c8-w9c5h", "Node": "node-c2", "Cost": 625000}]}]}`))
 		Expect(yaml.YAMLToJSON([]byte(offline("plan", "-f", example, "-l", "app=worker", "-o", "yaml").output()))).To(MatchJSON(asJSON))
 	})

@@ -81,7 +81,8 @@ var _ = Describe("The manual", func() {
 
 	It("links only to files that exist, and the README to every page", func() {
 		for _, path := range pages() {
-			for _, link := range captures(`\]\(([^):#]+)[^):]*\)`, read(must(filepath.Rel(root, path)))) {
+			prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(must(filepath.Rel(root, path))), "")
+			for _, link := range captures(`\]\(([^):#]+)[^):]*\)`, prose) {
 				Expect(filepath.Join(filepath.Dir(path), link)).To(BeAnExistingFile(), path)
 			}
 			if name := filepath.Base(path); name != "README.md" {

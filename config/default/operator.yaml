@@ -1,0 +1,254 @@
+# Generated from the Helm chart by "make generate".
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: downrank
+  namespace: downrank-system
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "downrank"
+      app.kubernetes.io/instance: "downrank"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: downrank
+  namespace: downrank-system
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: downrank
+  namespace: downrank-system
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+data:
+  policy.yaml: |
+    apiVersion: downrank.dev/v1alpha1
+    kind: RankingPolicy
+    paused: false
+    profiles:
+    - foreignCosts: Yield
+      includeSystemCritical: false
+      match: {}
+      name: default
+      rankers:
+      - name: PodHint
+        tier: 1
+      - name: SpreadLimit
+        tier: 2
+      - name: NodeDraining
+        tier: 3
+        weight: 3
+      - name: TaintToleration
+        tier: 3
+      - name: TopologySpread
+        tier: 4
+        weight: 2
+      - name: InterPodAffinity
+        tier: 4
+        weight: 2
+      - name: NodeAffinity
+        tier: 4
+        weight: 2
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: downrank
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+rules:
+  - {apiGroups: [""], resources: [nodes, namespaces], verbs: [list, watch]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [replicasets, deployments], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [list, watch, create, delete]}
+  - {apiGroups: [downrank.dev], resources: [podgroupcosts/status], verbs: [update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: downrank
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: downrank}
+subjects:
+  - {kind: ServiceAccount, namespace: "downrank-system", name: "downrank"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: downrank
+  namespace: "downrank-system"
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: ["downrank"], verbs: [list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["downrank"], verbs: [get, update]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: downrank
+  namespace: "downrank-system"
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: downrank}
+subjects:
+  - {kind: ServiceAccount, namespace: "downrank-system", name: "downrank"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: downrank-metrics
+  namespace: downrank-system
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: "downrank"
+    app.kubernetes.io/instance: "downrank"
+  ports:
+    - {name: metrics, port: 8443, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: downrank
+  namespace: downrank-system
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: "downrank"
+      app.kubernetes.io/instance: "downrank"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: downrank
+        app.kubernetes.io/name: downrank
+    spec:
+      serviceAccountName: downrank
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: "downrank"
+              app.kubernetes.io/instance: "downrank"
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: downrank
+          image: "ghcr.io/downrank/downrank:v0.0.0-dev"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --policy-configmap=downrank-system/downrank
+            - --leader-elect
+            - --leader-election-id=downrank
+            - --write-qps=100
+            - --log-format=json
+            - --health-probe-bind-address=:8081
+            - --metrics-bind-address=:8443
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory, divisor: "1"}
+          ports:
+            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: 8443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: downrank-confine-operator
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/status]}
+  variables:
+    - name: keys
+      expression: '["controller.kubernetes.io/pod-deletion-cost", "downrank.dev/written-cost"]'
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  matchConditions:
+    - name: operator
+      expression: "request.userInfo.username == \"system:serviceaccount:downrank-system:downrank\""
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?generateName == oldObject.metadata.?generateName &&
+        variables.after.all(key, key in variables.keys || variables.before[?key] == variables.after[?key]) &&
+        variables.before.all(key, key in variables.keys || key in variables.after)
+      message: Downrank may change only its own two annotations
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: downrank-confine-operator
+  labels:
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+spec:
+  policyName: downrank-confine-operator
+  validationActions: [Deny]

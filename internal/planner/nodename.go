@@ -1,0 +1,40 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/rankers"
+)
+
+// byNodeName is the tie-break of Traits.ThenByNodeName. As a column of its own it can be the fine one,
+// where folding the name into a dependent ranker's value would make a class of each node.
+type byNodeName struct {
+	sorted      []string
+	needsSignal bool
+}
+
+func nodeNameColumn(after *column) *column {
+	ranker := byNodeName{needsSignal: after.Signal != nil}
+	for _, candidate := range after.group.Candidates {
+		ranker.sorted = append(ranker.sorted, candidate.Pod.NodeName)
+	}
+	slices.Sort(ranker.sorted)
+	return &column{stage: after.stage + 1, group: after.group, Ranker: &policy.Ranker{
+		Name: after.Name, Tier: after.Tier, Weight: 1, Signal: after.Signal, Traits: ranker.Traits(), Independent: ranker,
+	}}
+}
+
+func (c *column) breaksTies() bool { return c.stage%2 == 1 }
+
+func (byNodeName) Traits() rankers.Traits { return rankers.Traits{LowestFirst: true} }
+
+func (r byNodeName) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
+	place, _ := slices.BinarySearch(r.sorted, c.Pod.NodeName)
+	return float64(place), c.HasSignal || !r.needsSignal
+}
+
+func (byNodeName) Reason(c rankers.Candidate, _ time.Time) string {
+	return "of the nodes that tie, " + c.Pod.NodeName + " is first by name"
+}
