@@ -73,7 +73,7 @@ var _ = Describe("Pick", func() {
 		It("can ignore all costs", func() { Expect(pick(pods, 1, victims.FallBackIfStale())).To(ConsistOf("a")) })
 		It("can ask for a retry until the timeout, unless there is no choice to make", func() {
 			Expect(pick(pods, 1, victims.RetryIfStale(now, 300*time.Millisecond))).Error().
-				To(Equal(&victims.StaleError{Reason: "pod unranked has no cost", RetryAfter: 300 * time.Millisecond}))
+				To(MatchError(&victims.StaleError{Reason: "pod unranked has no cost", RetryAfter: 300 * time.Millisecond}))
 			Expect(pick(pods, 1, victims.RetryIfStale(now.Add(-time.Minute), time.Minute))).To(ConsistOf("a"))
 			Expect(pick(pods, 3, victims.RetryIfStale(now, time.Minute))).To(HaveLen(3))
 		})

@@ -14,7 +14,7 @@ const (
 	ProfileAnnotation = "downrank.dev/profile"
 )
 
-// ProfileNone, as the value of ProfileAnnotation, opts a group out.
+// ProfileNone is the value of ProfileAnnotation that opts a group out.
 const ProfileNone = "none"
 
 // The range of Downrank's costs: positive, so that an unranked pod goes first, and small, since

@@ -48,7 +48,7 @@ type Match struct {
 type ForeignCostsMode string
 
 const (
-	// ForeignCostsYield, the default, keeps such a cost and its meaning.
+	// ForeignCostsYield keeps such a cost and its meaning. It is the default.
 	ForeignCostsYield ForeignCostsMode = "Yield"
 	// ForeignCostsOverwrite takes such a cost over.
 	ForeignCostsOverwrite ForeignCostsMode = "Overwrite"

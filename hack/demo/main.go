@@ -97,7 +97,7 @@ func scaleDown(ctx context.Context, local *cluster.Cluster, namespace string, se
 
 func show(stock, ranked [][]*corev1.Pod) error {
 	var rows strings.Builder
-	rows.WriteString("\tSTOCK KUBERNETES\t\tDOWNRANK\t\n\tzones a/b/c\tnodes\tzones a/b/c\tnodes\n")
+	rows.WriteString("\tSTOCK KUBERNETES\t\tDOWNRANK\n\tzones a/b/c\tnodes\tzones a/b/c\tnodes\n")
 	for i, app := range apps {
 		fmt.Fprintf(&rows, "%s\t%s\t%s\n", app, describe(stock[i]), describe(ranked[i]))
 	}

@@ -41,8 +41,8 @@ func (c *contest) abstentions() (notes []string) {
 
 // assess returns the first ranker that rules out other pods, a guard only if no other does.
 func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
-	rivals := append(f.best[:0], f.live...)
-	f.best = rivals
+	f.best = append(f.best[:0], f.live...)
+	rivals := f.best
 	undecided := func() bool { return decider == nil || decider.Traits.Guard && decider.value(pod) == 0 }
 	for start := 0; start < len(f.judges) && (detail == WithScores || undecided()); {
 		stage := f.judges[start].stage

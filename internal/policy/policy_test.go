@@ -118,7 +118,7 @@ profiles:
 	},
 		Entry("an empty file", "", "holds 0 policies"),
 		Entry("two policies", valid+"---\n"+valid, "holds 2 policies"),
-		Entry("a file cut off before its profiles", valid[:strings.Index(valid, "profiles")], "profiles: Required value"),
+		Entry("a file cut off before its profiles", strings.Split(valid, "profiles")[0], "profiles: Required value"),
 		Entry("a repeated key", valid+"kind: RankingPolicy\n", `"kind" already set`),
 		Entry("tabs", "profiles:\n\t- name: x\n", "line 2"),
 		Entry("a ConfigMap with another key", "kind: ConfigMap\ndata: {policy.yml: x}", `no key "policy.yaml" (its keys are ["policy.yml"])`),

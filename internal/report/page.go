@@ -30,12 +30,12 @@ func (p *Page) line(look style, format string, args ...any) {
 	if p.Colour && look != plain {
 		line = "\x1b[" + string(look) + "m" + line + "\x1b[0m"
 	}
-	p.WriteString(line + "\n")
+	fmt.Fprintln(&p.Buffer, line)
 }
 
 func (p *Page) gap() {
 	if p.Len() > 0 {
-		p.WriteByte('\n')
+		fmt.Fprintln(&p.Buffer)
 	}
 }
 

@@ -64,7 +64,8 @@ var _ = Describe("TopologySpread", func() {
 		w := model.Ranking("{name: TopologySpread}")
 		w.Place(model.Web, on("a1 a2 b1"), constraint, fixture.Labelled("track", "stable"))
 		w.Place(model.Web, on("b1 b2 b2"), append(peer, fixture.OwnedBy("apps/v1", "ReplicaSet", "other"))...)
-		Expect(w.Zones(2)[1] == 0).To(Equal(counted))
+		leavesZoneB := w.Zones(2)[1] == 0
+		Expect(leavesZoneB).To(Equal(counted))
 	},
 		Entry("if the selector matches them", true, fixture.HardZones),
 		Entry("not in another namespace", false, fixture.HardZones, fixture.In("elsewhere")),

@@ -130,7 +130,8 @@ var _ = Describe("The costs end up right", func() {
 		Expect(standby.plans()).To(BeZero())
 		leader.Signal(signal)
 		ended := time.Now()
-		Expect(leaseHolder() == first).To(Equal(waitsForExpiry))
+		stillHeld := leaseHolder() == first
+		Expect(stillHeld).To(Equal(waitsForExpiry))
 		Eventually(standby.plans).Should(BeNumerically(">", 0))
 		figure("failover after signal %d: %.1f s", signal, time.Since(ended).Seconds())
 		standby.quiet()

@@ -114,10 +114,10 @@ func applyForSpec(manifests string) {
 	DeferCleanup(func() { kubectl("delete", "--ignore-not-found", "-f", path) })
 }
 
-func helm(args ...string) string {
+func helm(args ...string) {
 	GinkgoHelper()
 	state := filepath.Join(local.Dir, "helm")
-	return must(programs.Output(ctx, root, must(programs.Tool(ctx, "helm")), append(args, "--kubeconfig", local.Kubeconfig,
+	must(programs.Output(ctx, root, must(programs.Tool(ctx, "helm")), append(args, "--kubeconfig", local.Kubeconfig,
 		"--repository-cache", state, "--repository-config", state+".yaml")...))
 }
 
