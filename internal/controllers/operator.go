@@ -120,6 +120,8 @@ func managerOptions(log logr.Logger, options Options) manager.Options {
 	}
 	return manager.Options{
 		Logger: log, Metrics: served, HealthProbeBindAddress: options.ProbeAddress, PprofBindAddress: options.PprofAddress,
+		// The manager does not hand its caller's context, and with it the logger, to what it runs.
+		BaseContext:    func() context.Context { return logr.NewContext(context.Background(), log) },
 		LeaderElection: options.LeaderElect, LeaderElectionNamespace: options.Lease.Namespace, LeaderElectionID: options.Lease.Name,
 		LeaderElectionLabels: LeaseLabels, LeaderElectionReleaseOnCancel: true,
 		// A standby notices a renewal and the expiry each up to 2.2 retry periods late. With these it leads

@@ -180,6 +180,7 @@ var _ = Describe("PodGroupCost", func() {
 		o.settle(w)
 		o.settle(w.scale(5))
 		Expect(strings.Count(o.Log(), "PodGroupCost")).To(Equal(1))
+		Expect(o.Log()).To(ContainSubstring("The caches have synced"))
 	})
 
 	It("steers the example controller for a custom kind, whatever a pod's annotation claims", func() {

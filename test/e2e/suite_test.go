@@ -55,13 +55,14 @@ func TestEndToEnd(t *testing.T) {
 var _ = BeforeSuite(func() {
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
+	// The scheme must be whole before the cluster's informers read it.
+	Expect(v1alpha1.AddToScheme(scheme.Scheme)).To(Succeed())
 	root = must(programs.Root())
 	local = must(cluster.Start(ctx, cluster.Options{}))
 	DeferCleanup(local.Stop)
 	if binary = *givenBinary; binary == "" {
 		binary = must(programs.Build(ctx, ".", local.Dir, "downrank"))
 	}
-	Expect(v1alpha1.AddToScheme(scheme.Scheme)).To(Succeed())
 	admin = must(client.New(local.Config, client.Options{}))
 	kubectl("apply", "-f", filepath.Join(root, "config/default/namespace.yaml"))
 	installChart("")
