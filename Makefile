@@ -37,7 +37,7 @@ fuzz: ## Fuzz each parser for FUZZTIME
 	go test ./internal/policy -run '^$$' -fuzz FuzzRead -fuzztime $(or $(FUZZTIME),1m)
 	go test ./internal/dump -run '^$$' -fuzz FuzzLoad -fuzztime $(or $(FUZZTIME),1m)
 
-bench: ## Run the benchmarks and redraw the charts; PARTS=planner,outcomes,cost,limits,file picks some
+bench: ## Run the benchmarks and redraw the charts; PARTS=planner,outcomes,cost,backlog,limits,file picks some
 	@go run ./test/bench $(if $(PARTS),-parts=$(PARTS))
 
 lint: ## Run go vet, golangci-lint, helm lint and actionlint

@@ -86,3 +86,18 @@ var _ = Describe("A withdrawal", func() {
 		Expect([]bool{w.holds(gone.Add(9 * time.Minute)), w.holds(gone.Add(10 * time.Minute))}).To(Equal([]bool{true, false}))
 	})
 })
+
+var _ = Describe("The queue", func() {
+	It("takes short changes first, then longer ones, then what is huge or begun, then the backlog", func() {
+		priority := func(changedAt time.Time, done, left int) int {
+			return (&groupWork{changedAt: changedAt, writes: pendingWrites{done: done, queue: make([]planner.Write, left)}}).priority()
+		}
+		changed, never := fixture.Epoch, time.Time{}
+		begun := priority(never, 1, 1)
+		Expect(priority(changed, 0, 1)).To(BeNumerically(">", priority(changed, 0, 50)))
+		Expect(priority(changed, 40, 10)).To(BeNumerically(">", priority(changed, 0, 50)))
+		Expect(priority(changed, 0, urgentWrites)).To(BeNumerically(">", begun))
+		Expect([]int{priority(changed, 0, 10_000), priority(changed, 9999, 1)}).To(HaveEach(begun))
+		Expect(priority(never, 0, 1)).To(BeNumerically("<", begun))
+	})
+})

@@ -185,7 +185,7 @@ func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *po
 		defer r.failing.Release(1)
 	}
 	if len(work.writes.queue) > 0 {
-		stale := r.writer.turn(ctx, &work.writes, work.priority() == priorityChanged, func() bool {
+		stale := r.writer.turn(ctx, &work.writes, work.priority() > priorityBegun, func() bool {
 			return r.watches.policy.load() != rules || r.groups.interrupted(key)
 		})
 		if stale {
@@ -208,15 +208,15 @@ func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *po
 	return time.Time{}
 }
 
-// priority lets a change go first, but only for so many writes, so that one huge group starves no other.
+// priority lets changes go first, the shortest ahead. A large one only gets its share, so that one huge group starves no other.
 func (w *groupWork) priority() int {
-	const urgentWrites = 50
+	changed, left := !w.changedAt.IsZero(), len(w.writes.queue)
 	switch {
 	case w.writes.failing():
 		return priorityBacklog
-	case !w.changedAt.IsZero() && w.writes.done < urgentWrites:
-		return priorityChanged
-	case w.writes.done > 0:
+	case changed && w.writes.done+left <= urgentWrites:
+		return priorityChanged - left
+	case changed || w.writes.done > 0:
 		return priorityBegun
 	}
 	return priorityBacklog

@@ -14,8 +14,10 @@ import (
 // Queue priorities. A group that changed goes ahead of the backlog of a cold start or a new policy.
 const (
 	priorityChanged = 0
-	priorityBegun   = -50
-	priorityBacklog = -100
+	// urgentWrites is the largest change that takes the write cap from others. Each write left lowers its priority by one.
+	urgentWrites    = 100
+	priorityBegun   = priorityChanged - urgentWrites - 1
+	priorityBacklog = priorityBegun - 1
 )
 
 const (

@@ -22,6 +22,17 @@ const (
 	churnLabel    = "churn"
 )
 
+// draw picks pods with numbers in from..to that no churn has replaced yet.
+func (r *costRun) draw(count, from, to int) (numbers []int) {
+	for len(numbers) < count {
+		if number := from + r.random.IntN(to-from); !r.replaced.Has(number) {
+			r.replaced.Insert(number)
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
 type churnResult struct {
 	cores float64
 	p99   time.Duration
@@ -31,8 +42,8 @@ func (c churnResult) p99Cell() string { return fmt.Sprintf("%.2f s", c.p99.Secon
 
 // churn replaces pods at a steady rate. It times each from just before it is created until a watch of
 // its own shows the annotation, so the time covers the API server both ways.
-func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation string) (churnResult, error) {
-	round := fmt.Sprint(r.replaced)
+func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation string, numbers []int, interval time.Duration) (churnResult, error) {
+	round := fmt.Sprint(numbers[0])
 	events, err := r.local.Client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, metav1.ListOptions{LabelSelector: churnLabel + "=" + round})
 	if err != nil {
 		return churnResult{}, err
@@ -45,12 +56,10 @@ func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation str
 	var started sync.Map
 	began := time.Now()
 	replacing, replaceCtx := errgroup.WithContext(ctx)
-	for i := range churnPods {
-		// A stride that shares no factor with the population visits each pod once.
-		old := r.pod(r.replaced * 7919 % r.pods)
-		r.replaced++
+	for i, number := range numbers {
+		old := r.pod(number)
 		replacing.Go(func() error {
-			time.Sleep(time.Duration(i) * churnInterval)
+			time.Sleep(time.Duration(i) * interval)
 			if err := r.local.Client.CoreV1().Pods(old.Namespace).Delete(replaceCtx, old.Name, *metav1.NewDeleteOptions(0)); err != nil {
 				return err
 			}
@@ -61,7 +70,7 @@ func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation str
 		})
 	}
 	var delays []time.Duration
-	for len(delays) < churnPods {
+	for len(delays) < len(numbers) {
 		select {
 		case <-replaceCtx.Done():
 			return churnResult{}, context.Cause(replaceCtx)
@@ -80,5 +89,5 @@ func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation str
 	}
 	cpuAfter, err := cpuSeconds(o)
 	slices.Sort(delays)
-	return churnResult{(cpuAfter - cpuBefore) / time.Since(began).Seconds(), delays[len(delays)*99/100-1]}, errors.Join(err, replacing.Wait())
+	return churnResult{(cpuAfter - cpuBefore) / time.Since(began).Seconds(), delays[(len(delays)*99+99)/100-1]}, errors.Join(err, replacing.Wait())
 }

@@ -3,17 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/testenv/cluster"
-	"github.com/downrank/downrank/internal/testenv/programs"
 )
 
 const baselineAnnotation = "test.downrank.dev/baseline"
@@ -25,48 +26,39 @@ type costRun struct {
 	*population
 	local  *cluster.Cluster
 	result *table
-	// replaced counts the pods that churn has replaced.
-	replaced int
+	random *rand.Rand
+	// replaced holds the numbers of the pods that churn has replaced.
+	replaced sets.Set[int]
 }
 
 func (b *bench) cost(ctx context.Context) (*table, error) {
 	result := newTable("Local cluster", "Program", "Cold start CPU", "Peak memory", "Live heap per pod", "Writes per pod", "Churn CPU", "Event to cost, p99")
 	for _, pods := range []int{2000, 20_000} {
-		if err := cluster.With(ctx, cluster.Options{StorageOnly: true}, func(local *cluster.Cluster) error {
-			return (&costRun{bench: b, population: newPopulation(pods), local: local, result: result}).run(ctx)
-		}); err != nil {
+		if err := b.populated(ctx, pods, result, (*costRun).run); err != nil {
 			return nil, err
 		}
 	}
 	return result, nil
 }
 
-func (r *costRun) run(ctx context.Context) error {
-	progress("Creating %d pods on %d nodes", r.pods, len(r.nodes))
-	if err := r.populate(ctx); err != nil {
-		return err
-	}
-	progress("Downrank, under churn while its backlog is written at the default cap")
-	var duringBacklog churnResult
-	if err := r.with(r.downrank, r.local.OperatorKubeconfig, nil, nil, func(o *cluster.Operator) (err error) {
-		if err := o.AwaitReady(ctx); err != nil {
+func (b *bench) populated(ctx context.Context, pods int, result *table, use func(*costRun, context.Context) error) error {
+	return cluster.With(ctx, cluster.Options{StorageOnly: true}, func(local *cluster.Cluster) error {
+		r := &costRun{bench: b, population: newPopulation(pods), local: local, result: result, random: rand.New(rand.NewPCG(1, 1)), replaced: sets.New[int]()}
+		progress("Creating %d pods on %d nodes", r.pods, len(r.nodes))
+		if err := r.populate(ctx); err != nil {
 			return err
 		}
-		duringBacklog, err = r.churn(ctx, o, v1alpha1.CostAnnotation)
-		return err
-	}); err != nil {
-		return err
-	}
-	if _, err := programs.Output(ctx, r.work, r.downrank, "cleanup", "-A", "--write-qps=1000", "--kubeconfig", r.local.Kubeconfig); err != nil {
-		return err
-	}
+		return use(r, ctx)
+	})
+}
+
+func (r *costRun) run(ctx context.Context) error {
 	if err := r.measure(ctx, "Baseline", r.baseline, baselineAnnotation); err != nil {
 		return err
 	}
 	if err := r.measure(ctx, "Downrank", r.downrank, v1alpha1.CostAnnotation, uncapped); err != nil {
 		return err
 	}
-	r.result.add(thousands(r.pods)+" pods", "Downrank, during the backlog", "", "", "", "", "", duringBacklog.p99Cell())
 	return r.with(r.downrank, r.local.OperatorKubeconfig, noStreaming, nil, func(o *cluster.Operator) error {
 		used, err := coldStart(ctx, o, func() (bool, error) { return true, nil })
 		r.result.add(thousands(r.pods)+" pods", "Downrank restarted, no streaming lists", "", used.cells(r.pods)[1], "", "", "", "")
@@ -104,7 +96,7 @@ func (r *costRun) measure(ctx context.Context, name, program, annotation string,
 		if err != nil {
 			return err
 		}
-		churned, err := r.churn(ctx, o, annotation)
+		churned, err := r.churn(ctx, o, annotation, r.draw(churnPods, 0, r.pods), churnInterval)
 		r.result.add(slices.Concat([]string{thousands(r.pods) + " pods", name}, used.cells(r.pods),
 			[]string{fmt.Sprintf("%.2f", float64(patches)/float64(r.pods)), fmt.Sprintf("%.0f m", 1000*churned.cores), churned.p99Cell()})...)
 		return err

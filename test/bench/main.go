@@ -30,11 +30,12 @@ type part struct {
 }
 
 var parts = []part{
-	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"cost", (*bench).cost}, {"limits", (*bench).limits}, {"file", (*bench).file},
+	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"cost", (*bench).cost},
+	{"backlog", (*bench).backlog}, {"limits", (*bench).limits}, {"file", (*bench).file},
 }
 
 func main() {
-	chosen := flag.String("parts", "planner,outcomes,cost,limits,file", "parts to run")
+	chosen := flag.String("parts", "planner,outcomes,cost,backlog,limits,file", "parts to run")
 	flag.Parse()
 	cluster.Main(func(ctx context.Context) error { return run(ctx, strings.Split(*chosen, ",")) })
 }

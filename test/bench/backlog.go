@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/testenv/cluster"
+)
+
+// backlog times changes while a cold start is being written at the default cap.
+func (b *bench) backlog(ctx context.Context) (*table, error) {
+	result := newTable("During a backlog, pods are replaced", "Event to cost, p99")
+	return result, b.populated(ctx, 20_000, result, (*costRun).churnDuringBacklog)
+}
+
+func (r *costRun) churnDuringBacklog(ctx context.Context) error {
+	ranked := r.largest() + (groupsPerNamespace-1)*groupSize
+	progress("Ranking the %d pods of the first namespace", ranked)
+	if err := r.with(r.downrank, r.local.OperatorKubeconfig, nil, []string{uncapped, "--namespaces=" + r.sets[0].Namespace}, func(o *cluster.Operator) error {
+		_, err := coldStart(ctx, o, func() (bool, error) {
+			patches, err := r.local.Audit.PodPatches("")
+			return patches >= ranked, err
+		})
+		return err
+	}); err != nil {
+		return err
+	}
+	return r.with(r.downrank, r.local.OperatorKubeconfig, nil, nil, func(o *cluster.Operator) error {
+		if err := o.AwaitReady(ctx); err != nil {
+			return err
+		}
+		progress("Churn while the rest is written")
+		var inRanked, slow, fast churnResult
+		var churning errgroup.Group
+		start := func(result *churnResult, numbers []int, interval time.Duration) {
+			churning.Go(func() (err error) {
+				*result, err = r.churn(ctx, o, v1alpha1.CostAnnotation, numbers, interval)
+				return err
+			})
+		}
+		start(&slow, r.draw(churnPods/2, ranked, r.pods), time.Second)
+		if err := churning.Wait(); err != nil {
+			return err
+		}
+		start(&inRanked, r.draw(churnPods, 0, ranked), churnInterval)
+		start(&fast, r.draw(churnPods, ranked, r.pods), churnInterval)
+		if err := churning.Wait(); err != nil {
+			return err
+		}
+		r.result.add("in groups not yet ranked, 1 a second", slow.p99Cell())
+		r.result.add("in groups not yet ranked, 5 a second", fast.p99Cell())
+		r.result.add("in ranked groups, 5 a second, beside the row above", inRanked.p99Cell())
+		metrics, err := o.Metrics(ctx)
+		if err == nil && metrics.Sum("downrank_write_backlog") == 0 {
+			return errors.New("the backlog ended before the churn did")
+		}
+		return err
+	})
+}
