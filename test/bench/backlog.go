@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,7 +14,7 @@ import (
 
 // backlog times changes while a cold start is being written at the default cap.
 func (b *bench) backlog(ctx context.Context) (*table, error) {
-	result := newTable("During a backlog, pods are replaced", "Event to cost, p99")
+	result := newTable("During a backlog, pods are replaced", "Event to cost, median", "p99", "API server's time for a patch")
 	return result, b.populated(ctx, 20_000, result, (*costRun).churnDuringBacklog)
 }
 
@@ -51,9 +52,12 @@ func (r *costRun) churnDuringBacklog(ctx context.Context) error {
 		if err := churning.Wait(); err != nil {
 			return err
 		}
-		r.result.add("in groups not yet ranked, 1 a second", slow.p99Cell())
-		r.result.add("in groups not yet ranked, 5 a second", fast.p99Cell())
-		r.result.add("in ranked groups, 5 a second, beside the row above", inRanked.p99Cell())
+		add := func(name string, c churnResult) {
+			r.result.add(name, seconds(c.median), seconds(c.p99), fmt.Sprint(c.patch.Milliseconds(), " ms"))
+		}
+		add("in groups not yet ranked, 1 a second", slow)
+		add("in groups not yet ranked, 5 a second", fast)
+		add("in ranked groups, 5 a second, beside the row above", inRanked)
 		metrics, err := o.Metrics(ctx)
 		if err == nil && metrics.Sum("downrank_write_backlog") == 0 {
 			return errors.New("the backlog ended before the churn did")

@@ -34,11 +34,13 @@ func (r *costRun) draw(count, from, to int) (numbers []int) {
 }
 
 type churnResult struct {
-	cores float64
-	p99   time.Duration
+	cores       float64
+	median, p99 time.Duration
+	// patch is the mean time that the API server took for a pod patch meanwhile.
+	patch time.Duration
 }
 
-func (c churnResult) p99Cell() string { return fmt.Sprintf("%.2f s", c.p99.Seconds()) }
+func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
 
 // churn replaces pods at a steady rate. It times each from just before it is created until a watch of
 // its own shows the annotation, so the time covers the API server both ways.
@@ -89,5 +91,18 @@ func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation str
 	}
 	cpuAfter, err := cpuSeconds(o)
 	slices.Sort(delays)
-	return churnResult{(cpuAfter - cpuBefore) / time.Since(began).Seconds(), delays[(len(delays)*99+99)/100-1]}, errors.Join(err, replacing.Wait())
+	result := churnResult{cores: (cpuAfter - cpuBefore) / time.Since(began).Seconds(), median: delays[len(delays)/2], p99: delays[(len(delays)*99+99)/100-1]}
+	requests, auditErr := r.local.Audit.Requests()
+	result.patch = meanPatchTime(requests, began)
+	return result, errors.Join(err, auditErr, replacing.Wait())
+}
+
+func meanPatchTime(requests []cluster.Request, since time.Time) time.Duration {
+	var total, count time.Duration
+	for _, request := range requests {
+		if request.PatchesPod() && request.Time.After(since) {
+			total, count = total+request.Answered.Sub(request.Time), count+1
+		}
+	}
+	return total / max(1, count)
 }

@@ -98,7 +98,7 @@ func (r *costRun) measure(ctx context.Context, name, program, annotation string,
 		}
 		churned, err := r.churn(ctx, o, annotation, r.draw(churnPods, 0, r.pods), churnInterval)
 		r.result.add(slices.Concat([]string{thousands(r.pods) + " pods", name}, used.cells(r.pods),
-			[]string{fmt.Sprintf("%.2f", float64(patches)/float64(r.pods)), fmt.Sprintf("%.0f m", 1000*churned.cores), churned.p99Cell()})...)
+			[]string{fmt.Sprintf("%.2f", float64(patches)/float64(r.pods)), fmt.Sprintf("%.0f m", 1000*churned.cores), seconds(churned.p99)})...)
 		return err
 	})
 }

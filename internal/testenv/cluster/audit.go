@@ -26,6 +26,7 @@ type Request struct {
 	ObjectRef struct{ APIGroup, Resource, Subresource, Namespace, Name string }
 	Status    struct{ Code int } `json:"responseStatus"`
 	Time      time.Time          `json:"requestReceivedTimestamp"`
+	Answered  time.Time          `json:"stageTimestamp"`
 }
 
 // PatchesPod reports whether the request, successful or not, patches a pod.
