@@ -67,7 +67,7 @@ func (b *bench) outcomes(ctx context.Context) (*table, error) {
 	row("Writes per pod created by a rollout", func(d *day) string { return ratio(d.rolloutWrites, d.rolloutPods) })
 	row("Writes per pod that turned busy or idle", func(d *day) string { return ratio(d.busyWrites, d.flips) })
 	return result, b.chart("outcomes.svg", "Harm done by a day of scale-downs", "times",
-		[]string{"Constraint broken", "Zone lost", "Busy pod deleted", "Constraint broken right\nafter a scale-up"}, bars...)
+		[]string{"Constraint broken", "Zone lost", "Busy pod deleted", "Broken right after\na scale-up"}, bars...)
 }
 
 func (b *bench) usePolicy(ctx context.Context, local *cluster.Cluster, sample string) error {
