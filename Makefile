@@ -33,9 +33,10 @@ test: tools ## Run all tests; RACE=1 adds the race detector
 soak: tools ## Run the soak for STEPS steps from SEED
 	go test -count=1 -timeout=0 ./test/e2e -v -ginkgo.v -ginkgo.timeout=100h -ginkgo.focus=soak -soak.steps=$(or $(STEPS),300) -soak.seed=$(or $(SEED),1)
 
+# Unbounded, shrinking each new input would take most of the time.
 fuzz: ## Fuzz each parser for FUZZTIME
-	go test ./internal/policy -run '^$$' -fuzz FuzzRead -fuzztime $(or $(FUZZTIME),1m)
-	go test ./internal/dump -run '^$$' -fuzz FuzzLoad -fuzztime $(or $(FUZZTIME),1m)
+	go test ./internal/policy -run '^$$' -fuzz FuzzRead -fuzzminimizetime 100x -fuzztime $(or $(FUZZTIME),1m)
+	go test ./internal/dump -run '^$$' -fuzz FuzzLoad -fuzzminimizetime 100x -fuzztime $(or $(FUZZTIME),1m)
 
 bench: ## Run the benchmarks and redraw the charts; PARTS=planner,outcomes,cost,backlog,limits,file picks some
 	@go run ./test/bench $(if $(PARTS),-parts=$(PARTS))
