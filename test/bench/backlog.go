@@ -35,20 +35,20 @@ func (r *costRun) churnDuringBacklog(ctx context.Context) error {
 			return err
 		}
 		progress("Churn while the rest is written")
-		var inRanked, slow, fast churnResult
+		slow, err := r.churn(ctx, o, v1alpha1.CostAnnotation, r.draw(churnPods/2, ranked, r.pods), time.Second)
+		if err != nil {
+			return err
+		}
+		var inRanked, fast churnResult
 		var churning errgroup.Group
-		start := func(result *churnResult, numbers []int, interval time.Duration) {
+		start := func(result *churnResult, numbers []int) {
 			churning.Go(func() (err error) {
-				*result, err = r.churn(ctx, o, v1alpha1.CostAnnotation, numbers, interval)
+				*result, err = r.churn(ctx, o, v1alpha1.CostAnnotation, numbers, churnInterval)
 				return err
 			})
 		}
-		start(&slow, r.draw(churnPods/2, ranked, r.pods), time.Second)
-		if err := churning.Wait(); err != nil {
-			return err
-		}
-		start(&inRanked, r.draw(churnPods, 0, ranked), churnInterval)
-		start(&fast, r.draw(churnPods, ranked, r.pods), churnInterval)
+		start(&inRanked, r.draw(churnPods, 0, ranked))
+		start(&fast, r.draw(churnPods, ranked, r.pods))
 		if err := churning.Wait(); err != nil {
 			return err
 		}
