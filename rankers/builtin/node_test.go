@@ -64,6 +64,14 @@ var _ = Describe("NodeAffinity", func() {
 })
 
 var _ = Describe("NodeLabel", func() {
+	DescribeTable("knows both of AKS's spot labels", func(key string) {
+		w := model.Ranking("{name: NodeLabel, args: {spot: true}}")
+		w.ChangeNode("a1", label(key, "regular"))
+		w.ChangeNode("b1", label(key, "spot"))
+		onePerNode(w, "a1 b1")
+		Expect(w.Order()).To(Equal(on("b1 a1")))
+	}, Entry(nil, "kubernetes.azure.com/priority"), Entry(nil, "kubernetes.azure.com/scalesetpriority"))
+
 	It("deletes from spot nodes of any cloud, then by the list", func() {
 		w := model.Ranking("{name: NodeLabel, args: {spot: true, deleteFirst: [{matchLabels: {pool: burst}}, {matchLabels: {pool: old}}]}}")
 		w.ChangeNode("a2", label("pool", "old"))

@@ -15,6 +15,7 @@ var spotLabels = []labels.Set{
 	{"eks.amazonaws.com/capacityType": "SPOT"},
 	{"cloud.google.com/gke-spot": "true"},
 	{"cloud.google.com/gke-preemptible": "true"},
+	{"kubernetes.azure.com/priority": "spot"},
 	{"kubernetes.azure.com/scalesetpriority": "spot"},
 }
 
