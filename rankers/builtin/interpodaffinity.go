@@ -98,6 +98,9 @@ func (b *affinityBuilder) forcesOn(shape *rankers.Shape) []force {
 			}
 		}))
 	}
+	// With that option the scheduler does not score a pod that has no preferred term at all. Only its
+	// filter is left, which of other pods' terms reads required anti-affinity alone.
+	unscored := b.ignoreOthersPreferred && !slices.ContainsFunc(shape.PodAffinity, func(term rankers.PodAffinityTerm) bool { return term.Weight > 0 })
 	holders := maps.Clone(b.ownPlacements)
 	for _, peer := range b.group.Cluster.Selecting(shape) {
 		holders[peer.Pod.Placement] = append(holders[peer.Pod.Placement], peer)
@@ -105,8 +108,8 @@ func (b *affinityBuilder) forcesOn(shape *rankers.Shape) []force {
 	for placement, peers := range holders {
 		for i := range placement.PodAffinity {
 			term := &placement.PodAffinity[i]
-			ignored := term.Weight > 0 && b.ignoreOthersPreferred && len(shape.PodAffinity) == 0 ||
-				term.Weight == 0 && !term.Anti && b.hardWeight == 0
+			required := term.Weight == 0
+			ignored := unscored && (!required || !term.Anti) || required && !term.Anti && b.hardWeight == 0
 			if ignored || !shape.SelectedBy(&term.AffinityTerm, b.namespaceLabels) {
 				continue
 			}

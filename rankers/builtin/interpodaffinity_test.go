@@ -67,10 +67,16 @@ var _ = Describe("InterPodAffinity", func() {
 		Expect(w.Plan().Order[0].Reason).To(Equal("shares its node with 3 pods against anti-affinity"))
 	})
 
-	It("can ignore other pods' preferences, as the scheduler can", func() {
+	DescribeTable("with ignorePreferredTermsOfExistingPods, as in the scheduler, the db's term", func(counts bool, web, db fixture.PodOption) {
 		w := model.Ranking("{name: InterPodAffinity, args: {ignorePreferredTermsOfExistingPods: true}}")
-		w.Place(model.Web, on("a1 b1"))
-		w.Place("db", on("a1"), fixture.Prefers(-10, near("web")))
-		Expect(w.Plan().Order[0].Ranker).To(BeEmpty())
-	})
+		w.Place(model.Web, on("a1 b1"), web)
+		w.Place("db", on("a1"), db)
+		Expect(w.Plan().Order[0].Ranker != "").To(Equal(counts))
+	},
+		Entry("does not count for a pod with no terms", false, none, fixture.Prefers(-10, near("web"))),
+		Entry("nor for a pod with only required terms", false, requires(true, near("absent")), fixture.Prefers(-10, near("web"))),
+		Entry("nor if it is required affinity, which is only scored", false, none, requires(false, near("web"))),
+		Entry("counts if it is required anti-affinity", true, none, requires(true, near("web"))),
+		Entry("counts for a pod with a preferred term", true, fixture.Prefers(1, near("absent")), fixture.Prefers(-10, near("web"))),
+	)
 })
