@@ -103,7 +103,7 @@ func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 		return err
 	}
 	v.namespace = *in.connection.Namespace
-	v.access = signals.Access{Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Direct: in.probe}
+	v.access = signals.Access{Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Now: objects.Taken, Direct: in.probe}
 	if v.rules == nil {
 		if err := in.adopt(v, policyName, objects.ConfigMaps[policyName]); err != nil {
 			return err

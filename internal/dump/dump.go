@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -43,6 +44,7 @@ type Dump struct {
 	leases      map[string][]coordinationv1.Lease
 	podMetrics  map[string][]metricsv1beta1.PodMetrics
 	pods, nodes int
+	newest      time.Time
 	progress    func(pods int)
 }
 
@@ -153,6 +155,15 @@ func (d *Dump) PodsOnUnknownNodes() (pods int) {
 		pods += occupancy.Pods
 	}
 	return pods
+}
+
+// Taken is the newest time that the objects mention, and so about when the files were made.
+func (d *Dump) Taken() time.Time { return d.newest }
+
+func (d *Dump) noteTime(mentioned time.Time) {
+	if mentioned.After(d.newest) {
+		d.newest = mentioned
+	}
 }
 
 // Leases returns a namespace's Leases.

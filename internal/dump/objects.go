@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -109,6 +110,9 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 	case "Node":
 		return decode(object, false, func(node *corev1.Node) error {
 			d.nodes++
+			for i := range node.Status.Conditions {
+				d.noteTime(node.Status.Conditions[i].LastHeartbeatTime.Time)
+			}
 			d.Index.SetNode(snapshot.NodeOf(node))
 			return nil
 		})
@@ -130,6 +134,7 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 		})
 	case "Lease.coordination.k8s.io":
 		return decode(object, true, func(lease *coordinationv1.Lease) error {
+			d.noteTime(ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time)
 			d.leases[lease.Namespace] = append(d.leases[lease.Namespace], *lease)
 			return nil
 		})
@@ -164,7 +169,10 @@ func (d *Dump) addPod(pod *corev1.Pod) error {
 	if pod.Status.Phase == "" && (pod.Spec.NodeName != "" || len(pod.Spec.Containers) == 0 || pod.ResourceVersion != "") {
 		return fmt.Errorf("%s has no status.phase; it is cut off, or its status was stripped", text.Shorten(pod.Name, 253))
 	}
-	d.Index.SetPod(d.converter.Pod(pod))
+	record := d.converter.Pod(pod)
+	d.Index.SetPod(record)
+	d.noteTime(record.Created)
+	d.noteTime(record.ReadySince)
 	d.pods++
 	d.progress(d.pods)
 	return nil

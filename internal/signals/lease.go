@@ -1,9 +1,12 @@
 package signals
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
@@ -20,7 +23,7 @@ func leaseHolders(settings *v1alpha1.LeaseSource, access Access) func(context.Co
 			into[podKey(pod)] = 0
 		}
 		for i := range leases {
-			if settings.LeaseName != "" && leases[i].Name != settings.LeaseName {
+			if settings.LeaseName != "" && leases[i].Name != settings.LeaseName || expired(&leases[i].Spec, access.Now()) {
 				continue
 			}
 			if pod := holderOf(ptr.Deref(leases[i].Spec.HolderIdentity, ""), pods); pod != nil {
@@ -32,6 +35,15 @@ func leaseHolders(settings *v1alpha1.LeaseSource, access Access) func(context.Co
 	return func(ctx context.Context, pods []*rankers.Pod) (samples, error) {
 		return perNamespace(ctx, pods, settings.Timeout.Duration, read)
 	}
+}
+
+// expired reports whether anyone may take the Lease over. One that states no term has none.
+func expired(lease *coordinationv1.LeaseSpec, now time.Time) bool {
+	renewed := cmp.Or(lease.RenewTime, lease.AcquireTime)
+	if renewed == nil || lease.LeaseDurationSeconds == nil {
+		return false
+	}
+	return now.Sub(renewed.Time) > time.Duration(*lease.LeaseDurationSeconds)*time.Second
 }
 
 // holderOf returns the pod with the longest name that is the identity, or its start up to a separator.

@@ -18,6 +18,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
@@ -176,6 +177,29 @@ var _ = DescribeTable("A Lease's holder", func(identity, want string) {
 },
 	Entry(nil, "web-1", "web-1"), Entry(nil, "web-1_3f2a-77", "web-1"), Entry(nil, "web-1-a_3f2a", "web-1-a"),
 	Entry(nil, "web-1.shop.svc:80", "web-1"), Entry(nil, "web-10", ""), Entry(nil, "", ""))
+
+var _ = DescribeTable("A Lease of 15 s protects its holder", func(protects bool, lease coordinationv1.LeaseSpec) {
+	lease.HolderIdentity, lease.LeaseDurationSeconds = new("p"), new(int32(15))
+	collect := leaseHolders(&v1alpha1.LeaseSource{Polling: timing}, Access{
+		Now: func() time.Time { return fixture.Epoch },
+		Leases: func(context.Context, string) ([]coordinationv1.Lease, error) {
+			return []coordinationv1.Lease{{Spec: lease}}, nil
+		},
+	})
+	found, err := collect(context.Background(), []*rankers.Pod{podNamed("p")})
+	Expect(err).NotTo(HaveOccurred())
+	Expect(found).To(HaveKey("p"))
+	Expect(found["p"] > 0).To(Equal(protects))
+},
+	Entry("while it is renewed", true, coordinationv1.LeaseSpec{AcquireTime: secondsAgo(3600), RenewTime: secondsAgo(15)}),
+	Entry("not once it has expired", false, coordinationv1.LeaseSpec{RenewTime: secondsAgo(16)}),
+	Entry("not if it was acquired long ago and never renewed", false, coordinationv1.LeaseSpec{AcquireTime: secondsAgo(16)}),
+	Entry("if it states no time", true, coordinationv1.LeaseSpec{}),
+)
+
+func secondsAgo(seconds int) *metav1.MicroTime {
+	return &metav1.MicroTime{Time: fixture.Epoch.Add(-time.Duration(seconds) * time.Second)}
+}
 
 var _ = Describe("A node's load", func() {
 	It("follows a leap at once, a small change only when it has lasted, and counts no DaemonSet pod", func() {

@@ -31,6 +31,8 @@ type Access struct {
 	Index      *snapshot.Index
 	Leases     func(ctx context.Context, namespace string) ([]coordinationv1.Lease, error)
 	PodMetrics func(ctx context.Context, namespace string) ([]metricsv1beta1.PodMetrics, error)
+	// Now is the moment that the Leases show: for a file, when it was made.
+	Now func() time.Time
 	// Direct allows contacting pods and Prometheus, and reading the files that the policy names.
 	Direct bool
 }
@@ -39,7 +41,7 @@ type Access struct {
 func ClusterAccess(cluster *feed.Cluster, index *snapshot.Index, direct bool) (Access, error) {
 	metrics, err := metricsclient.NewForConfigAndClient(cluster.Config, cluster.HTTP)
 	return Access{
-		Index: index, Direct: direct,
+		Index: index, Direct: direct, Now: time.Now,
 		Leases: func(ctx context.Context, namespace string) ([]coordinationv1.Lease, error) {
 			list, err := cluster.Typed.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{})
 			if err != nil {
