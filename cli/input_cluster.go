@@ -70,7 +70,12 @@ func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) err
 		cluster.Namespaces = []string{v.namespace}
 	}
 	converter := snapshot.NewConverter(v.rules.PodAnnotations)
-	err := load(cluster.Pods(index, converter)...)
+	version, err := cluster.Version(in.command.Context())
+	if err != nil {
+		warn(in.command, "pods are counted as the newest scheduler counts them: "+err.Error())
+	}
+	converter.UseVersion(version)
+	err = load(cluster.Pods(index, converter)...)
 	if apierrors.IsForbidden(err) && !in.allNamespaces && cluster.Namespaces[0] == "" {
 		warn(in.command, "cannot read the pods of other namespaces, so their affinity and load are left out")
 		cluster.Namespaces = []string{v.namespace}

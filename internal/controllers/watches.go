@@ -56,6 +56,11 @@ func (w *watches) Start(ctx context.Context) error {
 	defer feed.Start(ctx, others...)()
 
 	converter, kept := snapshot.NewConverter(nil), sets.New[string]()
+	version, err := w.cluster.Version(ctx)
+	if err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Pods are counted as the newest scheduler counts them")
+	}
+	converter.UseVersion(version)
 	stopPods := func() {}
 	defer func() { stopPods() }()
 	for first := true; ; first = false {

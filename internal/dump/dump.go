@@ -18,6 +18,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 
 	"github.com/downrank/downrank/internal/snapshot"
@@ -45,7 +46,9 @@ type Dump struct {
 	podMetrics  map[string][]metricsv1beta1.PodMetrics
 	pods, nodes int
 	newest      time.Time
-	progress    func(pods int)
+	// version is the newest kubelet's, and the control plane is no older. It is nil if no node states one.
+	version  *version.Version
+	progress func(pods int)
 }
 
 // Load reads files, folders, and "-" for standard input. Progress is called with the pods read so far.
@@ -74,6 +77,7 @@ func Load(paths []string, stdin io.Reader, progress func(pods int)) (*Dump, erro
 	case d.nodes == 0:
 		return nil, advise(strings.Join(names, ", "), errors.New("holds no nodes, so zones and taints are unknown"))
 	}
+	d.converter.UseVersion(d.version)
 	d.Index.InferOwners()
 	return d, nil
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/version"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"k8s.io/utils/ptr"
 
@@ -108,14 +109,7 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 	case "Pod":
 		return decode(object, true, d.addPod)
 	case "Node":
-		return decode(object, false, func(node *corev1.Node) error {
-			d.nodes++
-			for i := range node.Status.Conditions {
-				d.noteTime(node.Status.Conditions[i].LastHeartbeatTime.Time)
-			}
-			d.Index.SetNode(snapshot.NodeOf(node))
-			return nil
-		})
+		return decode(object, false, d.addNode)
 	case "Namespace":
 		return decode(object, false, func(namespace *corev1.Namespace) error {
 			d.Index.SetNamespace(namespace.Name, namespace.Labels)
@@ -157,6 +151,18 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 		return nil // another kind may have any form
 	}
 	return err
+}
+
+func (d *Dump) addNode(node *corev1.Node) error {
+	d.nodes++
+	for i := range node.Status.Conditions {
+		d.noteTime(node.Status.Conditions[i].LastHeartbeatTime.Time)
+	}
+	if kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion); err == nil && (d.version == nil || kubelet.GreaterThan(d.version)) {
+		d.version = kubelet
+	}
+	d.Index.SetNode(snapshot.NodeOf(node))
+	return nil
 }
 
 func (d *Dump) addPod(pod *corev1.Pod) error {

@@ -2,6 +2,8 @@ package feed
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -55,6 +59,15 @@ func Connect(config *rest.Config, namespaces []string) (*Cluster, error) {
 // OneOfSeveral reports whether namespaces are read one by one. One that was deleted, and its Role with
 // it, must then not stop the others.
 func (c *Cluster) OneOfSeveral() bool { return len(c.Namespaces) > 1 }
+
+// Version returns the API server's version.
+func (c *Cluster) Version(ctx context.Context) (*version.Version, error) {
+	info, err := discovery.ToDiscoveryInterfaceWithContext(c.Typed.Discovery()).ServerVersionWithContext(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the cluster's version: %w", err)
+	}
+	return version.ParseGeneric(info.GitVersion)
+}
 
 // Pods returns the feeds of pods that have not finished.
 func (c *Cluster) Pods(index *snapshot.Index, converter *snapshot.Converter) []Feed {

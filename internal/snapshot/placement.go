@@ -92,8 +92,7 @@ func compileTerms(namespace string, anti bool, required []corev1.PodAffinityTerm
 
 func compileConstraint(namespace string, rules *corev1.PodSpec, placement *rankers.Placement, source *corev1.TopologySpreadConstraint) rankers.SpreadConstraint {
 	selector, err := metav1.LabelSelectorAsSelector(source.LabelSelector)
-	if err != nil || selector.Empty() {
-		// Unlike in pod affinity, the scheduler counts no pod for an empty selector.
+	if err != nil {
 		selector = labels.Nothing()
 	}
 	constraint := rankers.SpreadConstraint{

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"weak"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,9 +49,21 @@ func (p *pool[T]) forget(key digest) {
 	}
 }
 
+func (p *pool[T]) each(visit func(*T)) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, pointer := range p.values {
+		if value := pointer.Value(); value != nil {
+			visit(value)
+		}
+	}
+}
+
 type sharedParts struct {
 	shapes     pool[rankers.Shape]
 	placements pool[rankers.Placement]
+
+	ignoresEmptySelectors atomic.Bool
 
 	mutex    sync.Mutex
 	versions map[schema.GroupKind]string
@@ -92,7 +105,13 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 	return s.shapes.get(key, func() *rankers.Shape {
 		kept := shape
 		kept.Namespace = intern(kept.Namespace)
-		kept.Placement = s.placements.get(rulesKey, func() *rankers.Placement { return compile(kept.Namespace, &rules) })
+		kept.Placement = s.placements.get(rulesKey, func() *rankers.Placement {
+			placement := compile(kept.Namespace, &rules)
+			if s.ignoresEmptySelectors.Load() {
+				ignoreEmptySelectors(placement)
+			}
+			return placement
+		})
 		return &kept
 	})
 }

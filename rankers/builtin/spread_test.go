@@ -70,7 +70,7 @@ var _ = Describe("TopologySpread", func() {
 		Entry("if the selector matches them", true, fixture.HardZones),
 		Entry("not in another namespace", false, fixture.HardZones, fixture.In("elsewhere")),
 		Entry("not if matchLabelKeys tells them apart", false, hardZones(func(c *corev1.TopologySpreadConstraint) { c.MatchLabelKeys = on("track absent") })),
-		Entry("not for an empty selector", false, hardZones(func(c *corev1.TopologySpreadConstraint) { c.LabelSelector = &metav1.LabelSelector{} })),
+		Entry("for an empty selector", true, hardZones(func(c *corev1.TopologySpreadConstraint) { c.LabelSelector = &metav1.LabelSelector{} })),
 		Entry("not for a nil selector", false, hardZones(func(c *corev1.TopologySpreadConstraint) { c.LabelSelector = nil })),
 	)
 

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"path"
@@ -77,6 +78,8 @@ func (s *synthetic) ServeHTTP(response http.ResponseWriter, request *http.Reques
 	switch {
 	case request.Method == http.MethodPatch:
 		err = s.patch(response, request)
+	case request.URL.Path == "/version":
+		_, err = io.WriteString(response, `{"gitVersion": "v1.34.0"}`)
 	case !served:
 		http.NotFound(response, request)
 	case request.FormValue("watch") == "true":
