@@ -10,10 +10,18 @@ profiles:
       - {name: PodHint, tier: 1}
       - {name: HTTPProbe, tier: 2, args: {port: 8080, path: /load, interval: 10s}}
       - {name: NodeDraining, tier: 3}
-      - {name: TopologySpread, tier: 4}
+      # What the workload declares comes before the spread that is only assumed.
+      - {name: TopologySpread, tier: 4, weight: 2, args: {defaultKeys: []}}
+      - {name: InterPodAffinity, tier: 4, weight: 2}
+      - {name: NodeAffinity, tier: 4, weight: 2}
+      - {name: TopologySpread, tier: 5}
   - name: default
     rankers:
       - {name: PodHint, tier: 1}
       - {name: SpreadLimit, tier: 2}
       - {name: NodeDraining, tier: 3}
-      - {name: TopologySpread, tier: 4}
+      # What the workload declares comes before the spread that is only assumed.
+      - {name: TopologySpread, tier: 4, weight: 2, args: {defaultKeys: []}}
+      - {name: InterPodAffinity, tier: 4, weight: 2}
+      - {name: NodeAffinity, tier: 4, weight: 2}
+      - {name: TopologySpread, tier: 5}

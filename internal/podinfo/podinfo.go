@@ -78,3 +78,8 @@ func ParseCost(raw string) int32 {
 	}
 	return int32(value)
 }
+
+// IsZoneKey reports whether the topology key is the zone label, current or deprecated.
+func IsZoneKey(key string) bool {
+	return key == corev1.LabelTopologyZone || key == corev1.LabelFailureDomainBetaZone
+}

@@ -2,7 +2,9 @@ package builtin
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -26,13 +28,32 @@ type skewLimit struct {
 type spreadLimitSimulation struct {
 	tallies
 	zones  *tally
-	limits [][]skewLimit
+	limits []spreadLimits
+}
+
+// spreadLimits are the limits of the pods that share placement rules.
+type spreadLimits struct {
+	keepsZones bool
+	skews      []skewLimit
+}
+
+// picksZones reports whether the pod asks to be in certain zones, and not to be spread over them.
+// That every zone should keep a pod is only assumed, and gives way to this.
+func picksZones(placement *rankers.Placement) bool {
+	spread := slices.ContainsFunc(placement.Spread, func(constraint rankers.SpreadConstraint) bool { return podinfo.IsZoneKey(constraint.TopologyKey) })
+	drawn := placement.PrefersZones
+	for i := range placement.PodAffinity {
+		if term := &placement.PodAffinity[i]; podinfo.IsZoneKey(term.TopologyKey) {
+			spread, drawn = spread || term.Anti, drawn || !term.Anti && term.Weight > 0
+		}
+	}
+	return drawn && !spread
 }
 
 func (spreadLimit) Start(group *rankers.Group) rankers.Simulation {
 	s := &spreadLimitSimulation{}
 	s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape}))
-	s.limits = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []skewLimit {
+	s.limits = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) spreadLimits {
 		var limits []skewLimit
 		for _, constraint := range inOrder(group.Cluster, shape.Spread) {
 			if constraint.Hard {
@@ -40,7 +61,7 @@ func (spreadLimit) Start(group *rankers.Group) rankers.Simulation {
 				limits = append(limits, skewLimit{counts, constraint, domains > len(counts.names) || domains < int(constraint.MinDomains)})
 			}
 		}
-		return limits
+		return spreadLimits{keepsZones: !picksZones(shape.Placement), skews: limits}
 	})
 	return s
 }
@@ -62,13 +83,13 @@ func (l skewLimit) skewWithout(pod int) int32 {
 
 func (s *spreadLimitSimulation) losesZone(pod int) bool {
 	count, _ := s.zones.count(pod)
-	return count == 1 && s.zones.most > 1
+	return count == 1 && s.zones.most > 1 && s.limits[s.rules[pod]].keepsZones
 }
 
 func (s *spreadLimitSimulation) Value(pod int) (float64, bool) {
 	var harm digits
 	harm.push(digit(s.losesZone(pod)), 1)
-	for _, limit := range s.limits[s.rules[pod]] {
+	for _, limit := range s.limits[s.rules[pod]].skews {
 		harm.push(max(0, limit.skewWithout(pod)-limit.constraint.MaxSkew), limit.most)
 	}
 	return harm.value(), true
@@ -78,7 +99,7 @@ func (s *spreadLimitSimulation) Reason(pod int) string {
 	if s.losesZone(pod) {
 		return "the last pod in zone " + s.zones.name(pod)
 	}
-	limits := s.limits[s.rules[pod]]
+	limits := s.limits[s.rules[pod]].skews
 	for _, limit := range limits {
 		if skew := limit.skewWithout(pod); skew > limit.constraint.MaxSkew {
 			return fmt.Sprintf("leaves a %s skew of %d, over maxSkew %d", domainWord(limit.constraint.TopologyKey), skew, limit.constraint.MaxSkew)

@@ -102,6 +102,9 @@ func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
 		}
 		return levels
 	})
+	if len(s.all) == 0 {
+		return nil
+	}
 	s.followRollout(group)
 	return s
 }

@@ -20,9 +20,11 @@ policy:
         - {name: SpreadLimit, tier: 2}
         - {name: NodeDraining, tier: 3, weight: 3}
         - {name: TaintToleration, tier: 3}
-        - {name: TopologySpread, tier: 4, weight: 2}
+        # What the workload declares comes before the spread that is only assumed.
+        - {name: TopologySpread, tier: 4, weight: 2, args: {defaultKeys: []}}
         - {name: InterPodAffinity, tier: 4, weight: 2}
         - {name: NodeAffinity, tier: 4, weight: 2}
+        - {name: TopologySpread, tier: 5}
 
 # Rank only these namespaces, with Roles in place of a ClusterRole. Empty is all.
 namespaces: []

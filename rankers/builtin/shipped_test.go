@@ -1,0 +1,48 @@
+package builtin_test
+
+import (
+	"os"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/testenv/model"
+)
+
+// shipped returns a world with a sample policy, or with the built-in one for no name.
+func shipped(sample string) *model.World {
+	GinkgoHelper()
+	if sample == "" {
+		return model.New("", fixture.Grid(2)...)
+	}
+	text, err := os.ReadFile("../../config/samples/" + sample + ".yaml")
+	Expect(err).NotTo(HaveOccurred())
+	return model.New(string(text), fixture.Grid(2)...)
+}
+
+var _ = Describe("A declared preference", func() {
+	DescribeTable("beats the assumed spread over hosts", func(sample string) {
+		w := shipped(sample)
+		for _, name := range on("vm1 vm2 virtual") {
+			w.ChangeNode(name, func(node *corev1.Node) { delete(node.Labels, corev1.LabelTopologyZone) })
+		}
+		w.Place(model.Web, on("virtual virtual virtual vm1 vm1 vm1 vm1 vm2 vm2 vm2 vm2"), fixture.PrefersNodes(corev1.LabelHostname, corev1.NodeSelectorOpNotIn, "virtual"))
+		Expect(w.Survivors(8)).NotTo(ContainElement("virtual"))
+		Expect(w.Survivors(4)).To(Equal(on("vm1 vm1 vm2 vm2")))
+	}, Entry("in the built-in policy", ""), Entry(nil, "keep-leader"), Entry(nil, "queue-workers"), Entry(nil, "spot-first"))
+
+	DescribeTable("leaves these zones of 4/1/1 at three pods", func(want []int, options ...fixture.PodOption) {
+		w := shipped("")
+		w.Place("db", on("a1"))
+		w.Place(model.Web, on("a1 a1 a2 a2 b1 c1"), options...)
+		Expect(w.Zones(3)).To(Equal(want))
+	},
+		Entry("for a zone", []int{3, 0, 0}, fixture.PrefersNodes(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, "a")),
+		Entry("for another pod's zone", []int{3, 0, 0}, fixture.Prefers(1, corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, LabelSelector: fixture.Selector("db")})),
+		Entry("for a zone, beside a declared spread", []int{1, 1, 1},
+			fixture.PrefersNodes(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, "a"), fixture.Spread(corev1.LabelTopologyZone, corev1.ScheduleAnyway)),
+		Entry("for some nodes, which is not worth a zone", []int{1, 1, 1}, fixture.PrefersNodes(corev1.LabelHostname, corev1.NodeSelectorOpIn, "a1", "a2")),
+	)
+})
