@@ -23,6 +23,8 @@ type Pod struct {
 	Created         time.Time
 	// ReadySince is zero for a pod that is not ready.
 	ReadySince time.Time
+	// LastRestart is when a container or sidecar last restarted, or zero.
+	LastRestart time.Time
 	// Annotations holds only those that the policy's rankers name in their Traits.
 	Annotations map[string]string
 	// RawHint is the hint annotation as it was written; see Hint.

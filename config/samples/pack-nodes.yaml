@@ -6,5 +6,6 @@ profiles:
     rankers:
       - {name: PodHint, tier: 1}
       - {name: SpreadLimit, tier: 2}
-      - {name: NodeDraining, tier: 3}
-      - {name: NodeConsolidation, tier: 4}
+      - {name: Restarts, tier: 3, args: {within: 30m}}
+      - {name: NodeDraining, tier: 4}
+      - {name: NodeConsolidation, tier: 5}

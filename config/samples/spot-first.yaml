@@ -6,10 +6,11 @@ profiles:
     rankers:
       - {name: PodHint, tier: 1}
       - {name: SpreadLimit, tier: 2}
-      - {name: NodeDraining, tier: 3}
-      - {name: NodeLabel, tier: 4, args: {spot: true}}
+      - {name: Restarts, tier: 3, args: {within: 30m}}
+      - {name: NodeDraining, tier: 4}
+      - {name: NodeLabel, tier: 5, args: {spot: true}}
       # What the workload declares comes before the spread that is only assumed.
-      - {name: TopologySpread, tier: 5, weight: 2, args: {defaultKeys: []}}
-      - {name: InterPodAffinity, tier: 5, weight: 2}
-      - {name: NodeAffinity, tier: 5, weight: 2}
-      - {name: TopologySpread, tier: 6}
+      - {name: TopologySpread, tier: 6, weight: 2, args: {defaultKeys: []}}
+      - {name: InterPodAffinity, tier: 6, weight: 2}
+      - {name: NodeAffinity, tier: 6, weight: 2}
+      - {name: TopologySpread, tier: 7}

@@ -158,6 +158,7 @@ func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snap
 	} else if result.reads |= plan.Profile.Reads; result.reads&rankers.Clock != 0 {
 		work.replanAt = now.Add(clockPeriod)
 	}
+	work.replanAt = earliest(work.replanAt, plan.ValidUntil)
 	log := logr.FromContextOrDiscard(ctx)
 	log.V(1).Info("Planned", "state", result.state, "pods", result.pods, "writes", len(plan.Writes))
 	switch {

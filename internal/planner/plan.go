@@ -56,6 +56,20 @@ type Plan struct {
 	Writes []Write
 	// Notes are for a person, and come only with reasons.
 	Notes []string
+	// ValidUntil is when time alone changes the order, or zero.
+	ValidUntil time.Time
+}
+
+// expiring is an Independent ranker that knows when a pod's value will change with no event.
+type expiring interface {
+	// ValidUntil returns zero if it will not.
+	ValidUntil(candidate rankers.Candidate, now time.Time) time.Time
+}
+
+func (p *Plan) expireAt(at time.Time) {
+	if !at.IsZero() && (p.ValidUntil.IsZero() || at.Before(p.ValidUntil)) {
+		p.ValidUntil = at
+	}
 }
 
 // Place is a pod's place in the order.
@@ -152,6 +166,13 @@ func (p *Plan) appendRanked(request Request, parts *division) {
 	start := len(p.Order)
 	for at, pod := range order {
 		p.Order = append(p.Order, Place{Candidate: parts.ranked[pod], Cost: costs[at]})
+	}
+	for _, ranker := range p.Profile.Rankers {
+		if timed, ok := ranker.Independent.(expiring); ok {
+			for _, candidate := range parts.ranked {
+				p.expireAt(timed.ValidUntil(candidate, request.Now))
+			}
+		}
 	}
 	if request.Detail > CostsOnly {
 		contest.explain(order, p.Order[start:], request.Detail)

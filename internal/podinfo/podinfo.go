@@ -2,6 +2,7 @@
 package podinfo
 
 import (
+	"iter"
 	"strconv"
 	"time"
 
@@ -36,23 +37,60 @@ func Priority(pod *corev1.Pod) int32 {
 	return 0
 }
 
-// Restarts returns the highest restart counts of a pod's containers and of its sidecars.
-func Restarts(pod *corev1.Pod) (containers, sidecars int32) {
-	for i := range pod.Status.ContainerStatuses {
-		containers = max(containers, pod.Status.ContainerStatuses[i].RestartCount)
-	}
-	for i := range pod.Spec.InitContainers {
-		container := &pod.Spec.InitContainers[i]
-		if container.RestartPolicy == nil || *container.RestartPolicy != corev1.ContainerRestartPolicyAlways {
-			continue
+// longRunning yields the statuses of a pod's containers and sidecars, each with whether it is a sidecar.
+func longRunning(pod *corev1.Pod) iter.Seq2[*corev1.ContainerStatus, bool] {
+	return func(yield func(*corev1.ContainerStatus, bool) bool) {
+		for i := range pod.Status.ContainerStatuses {
+			if !yield(&pod.Status.ContainerStatuses[i], false) {
+				return
+			}
 		}
-		for j := range pod.Status.InitContainerStatuses {
-			if status := &pod.Status.InitContainerStatuses[j]; status.Name == container.Name {
-				sidecars = max(sidecars, status.RestartCount)
+		for i := range pod.Spec.InitContainers {
+			container := &pod.Spec.InitContainers[i]
+			if container.RestartPolicy == nil || *container.RestartPolicy != corev1.ContainerRestartPolicyAlways {
+				continue
+			}
+			for j := range pod.Status.InitContainerStatuses {
+				if status := &pod.Status.InitContainerStatuses[j]; status.Name == container.Name && !yield(status, true) {
+					return
+				}
 			}
 		}
 	}
+}
+
+// Restarts returns the highest restart counts of a pod's containers and of its sidecars.
+func Restarts(pod *corev1.Pod) (containers, sidecars int32) {
+	for status, sidecar := range longRunning(pod) {
+		if sidecar {
+			sidecars = max(sidecars, status.RestartCount)
+		} else {
+			containers = max(containers, status.RestartCount)
+		}
+	}
 	return containers, sidecars
+}
+
+// LastRestart returns when a container or sidecar last restarted, or zero.
+func LastRestart(pod *corev1.Pod) (last time.Time) {
+	for status := range longRunning(pod) {
+		if status.RestartCount == 0 {
+			continue
+		}
+		// The kubelet forgets the last state when it cleans up the dead container.
+		var at time.Time
+		if ended := status.LastTerminationState.Terminated; ended != nil && !ended.FinishedAt.IsZero() {
+			at = ended.FinishedAt.Time
+		} else if running := status.State.Running; running != nil && !running.StartedAt.IsZero() {
+			at = running.StartedAt.Time
+		} else {
+			at, _ = Ready(pod)
+		}
+		if at.After(last) {
+			last = at
+		}
+	}
+	return last
 }
 
 // Ready reports whether the pod is ready, and since when.

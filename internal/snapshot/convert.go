@@ -45,6 +45,7 @@ func (c *Converter) Pod(pod *corev1.Pod) *rankers.Pod {
 		IP:              pod.Status.PodIP,
 		Phase:           intern(cmp.Or(pod.Status.Phase, corev1.PodPending)),
 		Created:         pod.CreationTimestamp.Time,
+		LastRestart:     podinfo.LastRestart(pod),
 		RawHint:         pod.Annotations[v1alpha1.HintAnnotation],
 		Cost:            CostOf(pod.Annotations),
 		Terminating:     pod.DeletionTimestamp != nil,

@@ -167,7 +167,7 @@ func difference(old, pod *rankers.Pod) rankers.Input {
 	if old.RawHint != pod.RawHint {
 		changed |= rankers.PodHint
 	}
-	if old.Restarts != pod.Restarts || old.SidecarRestarts != pod.SidecarRestarts {
+	if old.Restarts != pod.Restarts || old.SidecarRestarts != pod.SidecarRestarts || !old.LastRestart.Equal(pod.LastRestart) {
 		changed |= rankers.PodRestarts
 	}
 	return changed

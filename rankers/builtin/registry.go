@@ -19,7 +19,7 @@ func Registry() rankers.Registry {
 		"Priority":          rankers.NoArgs(priority{}),
 		"Prometheus":        rankers.WithArgs(newPrometheus),
 		"ResourceUsage":     rankers.WithArgs(newResourceUsage),
-		"Restarts":          rankers.NoArgs(restarts{}),
+		"Restarts":          rankers.WithArgs(newRestarts),
 		"SpreadLimit":       rankers.NoArgs(spreadLimit{}),
 		"TaintToleration":   rankers.NoArgs(taintToleration{}),
 		"TopologySpread":    rankers.WithArgs(newTopologySpread),

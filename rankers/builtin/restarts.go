@@ -3,23 +3,61 @@ package builtin
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
 
+type restartsArgs struct {
+	// Within is how long a pod's restarts count after its last one. The default is for ever.
+	Within metav1.Duration `json:"within"`
+}
+
 // restarts deletes first the pod with the container that restarted most.
-type restarts struct{}
+type restarts struct{ within time.Duration }
 
 var _ rankers.Independent = restarts{}
 
-func (restarts) Traits() rankers.Traits { return rankers.Traits{Reads: rankers.PodRestarts} }
-
-func (restarts) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
-	return float64(mostRestarts(c.Pod)), true
+func newRestarts(args restartsArgs, path *field.Path) (rankers.Ranker, field.ErrorList) {
+	if args.Within.Duration < 0 {
+		return nil, field.ErrorList{field.Invalid(path.Child("within"), args.Within.Duration.String(), "must not be negative")}
+	}
+	return restarts{args.Within.Duration}, nil
 }
 
-func (restarts) Reason(c rankers.Candidate, _ time.Time) string {
-	return "restarted " + text.Count(int(mostRestarts(c.Pod)), "time")
+func (restarts) Traits() rankers.Traits { return rankers.Traits{Reads: rankers.PodRestarts} }
+
+func (r restarts) Value(c rankers.Candidate, now time.Time) (float64, bool) {
+	return float64(r.counted(c.Pod, now)), true
+}
+
+func (r restarts) Reason(c rankers.Candidate, now time.Time) string {
+	count := r.counted(c.Pod, now)
+	switch {
+	case r.within == 0:
+		return "restarted " + text.Count(count, "time")
+	case count == 0:
+		return "has not restarted lately"
+	}
+	return "restarted " + text.Count(count, "time") + ", last at " + c.Pod.LastRestart.UTC().Format(time.RFC3339)
+}
+
+// ValidUntil tells the planner when the pod's restarts stop counting, so that no group is planned by the clock.
+func (r restarts) ValidUntil(c rankers.Candidate, now time.Time) time.Time {
+	if r.within == 0 || r.counted(c.Pod, now) == 0 {
+		return time.Time{}
+	}
+	return c.Pod.LastRestart.Add(r.within)
+}
+
+func (r restarts) counted(pod *rankers.Pod, now time.Time) int {
+	count := int(mostRestarts(pod))
+	if count > 0 && r.within > 0 && now.Sub(pod.LastRestart) >= r.within {
+		return 0
+	}
+	return count
 }
 
 func mostRestarts(pod *rankers.Pod) int32 { return max(pod.Restarts, pod.SidecarRestarts) }

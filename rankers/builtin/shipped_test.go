@@ -2,13 +2,17 @@ package builtin_test
 
 import (
 	"os"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/model"
+	"github.com/downrank/downrank/rankers"
 )
 
 // shipped returns a world with a sample policy, or with the built-in one for no name.
@@ -44,5 +48,49 @@ var _ = Describe("A declared preference", func() {
 		Entry("for a zone, beside a declared spread", []int{1, 1, 1},
 			fixture.PrefersNodes(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, "a"), fixture.Spread(corev1.LabelTopologyZone, corev1.ScheduleAnyway)),
 		Entry("for some nodes, which is not worth a zone", []int{1, 1, 1}, fixture.PrefersNodes(corev1.LabelHostname, corev1.NodeSelectorOpIn, "a1", "a2")),
+	)
+})
+
+var _ = Describe("A pod that restarted 30 times", func() {
+	restart := func(w *model.World, name string, ago time.Duration) {
+		w.Change(name, func(pod *rankers.Pod) { pod.Restarts, pod.LastRestart = 30, w.Now.Add(-ago) })
+	}
+
+	DescribeTable("goes first if that was lately, and causes no write if it was long ago", func(sample string) {
+		w := shipped(sample)
+		w.Place(model.Web, on("a1 a2 b1 b2 c1 c2"), fixture.HardZones)
+		w.Publish()
+		best := w.Order()[5]
+		restart(w, best, 2*time.Hour)
+		Expect(w.Plan()).To(And(HaveField("Writes", BeEmpty()), HaveField("ValidUntil", BeZero())))
+		restart(w, best, time.Minute)
+		Expect(w.Order()[0]).To(Equal(best))
+		Expect(w.Zones(3)).To(Equal([]int{1, 1, 1}))
+		Expect(w.Plan().ValidUntil).To(Equal(w.Now.Add(29 * time.Minute)))
+	},
+		Entry("in the built-in policy", ""), Entry(nil, "keep-leader"), Entry(nil, "pack-nodes"),
+		Entry(nil, "queue-workers"), Entry(nil, "spot-first"), Entry(nil, "weighted"),
+	)
+
+	It("stays while it is its zone's last", func() {
+		w := shipped("")
+		w.Place(model.Web, on("a1 a2 b1 b2"))
+		w.Pod("sick", "c1")
+		restart(w, "sick", time.Minute)
+		Expect(w.Order()[2]).To(Equal("sick"))
+	})
+
+	DescribeTable("last did so", func(want time.Duration, change func(*corev1.ContainerStatus)) {
+		pod := fixture.ReadyPod(model.Web, "p", "a1")
+		status := &pod.Status.ContainerStatuses[0]
+		status.RestartCount, status.State.Running.StartedAt = 30, metav1.NewTime(fixture.Epoch.Add(-time.Minute))
+		change(status)
+		Expect(snapshot.NewConverter(nil).Pod(pod).LastRestart).To(Equal(fixture.Epoch.Add(want)))
+	},
+		Entry("when its container ended", -time.Hour, func(status *corev1.ContainerStatus) {
+			status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{FinishedAt: metav1.NewTime(fixture.Epoch.Add(-time.Hour))}
+		}),
+		Entry("or else when it started", -time.Minute, func(*corev1.ContainerStatus) {}),
+		Entry("or else when it turned ready", time.Duration(0), func(status *corev1.ContainerStatus) { status.State.Running = nil }),
 	)
 })

@@ -18,13 +18,14 @@ policy:
       rankers:
         - {name: PodHint, tier: 1}
         - {name: SpreadLimit, tier: 2}
-        - {name: NodeDraining, tier: 3, weight: 3}
-        - {name: TaintToleration, tier: 3}
+        - {name: Restarts, tier: 3, args: {within: 30m}}
+        - {name: NodeDraining, tier: 4, weight: 3}
+        - {name: TaintToleration, tier: 4}
         # What the workload declares comes before the spread that is only assumed.
-        - {name: TopologySpread, tier: 4, weight: 2, args: {defaultKeys: []}}
-        - {name: InterPodAffinity, tier: 4, weight: 2}
-        - {name: NodeAffinity, tier: 4, weight: 2}
-        - {name: TopologySpread, tier: 5}
+        - {name: TopologySpread, tier: 5, weight: 2, args: {defaultKeys: []}}
+        - {name: InterPodAffinity, tier: 5, weight: 2}
+        - {name: NodeAffinity, tier: 5, weight: 2}
+        - {name: TopologySpread, tier: 6}
 
 # Rank only these namespaces, with Roles in place of a ClusterRole. Empty is all.
 namespaces: []
