@@ -29,10 +29,10 @@ func (f *forecast) update(group *snapshot.Group, plan *planner.Plan) {
 	}
 	f.order, f.unready, f.replicas = f.order[:0], 0, replicas
 	for _, place := range plan.Order {
-		f.order = append(f.order, place.Pod.UID)
-		if !place.Pod.Serving() {
+		if f.unready == len(f.order) && (!place.Pod.Serving() || place.Cost == 0) {
 			f.unready++
 		}
+		f.order = append(f.order, place.Pod.UID)
 	}
 }
 

@@ -99,9 +99,7 @@ func decode[O any, P interface {
 // scalable is any owner, of a kind known or not.
 type scalable struct {
 	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		Replicas *int32 `json:"replicas"`
-	} `json:"spec"`
+	Spec              snapshot.OwnerSpec `json:"spec"`
 }
 
 func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
@@ -144,7 +142,7 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 	}
 	known := snapshot.IsStandard(kind) || kind == snapshot.Deployment
 	err := decode(object, true, func(owner *scalable) error {
-		d.Index.SetOwner(snapshot.OwnerOf(kind, owner, owner.Spec.Replicas))
+		d.Index.SetOwner(snapshot.OwnerOf(kind, owner, owner.Spec))
 		return nil
 	})
 	if !known {

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -116,15 +115,24 @@ func (c *Cluster) Owners(index *snapshot.Index) []Feed {
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
 		feeds = append(feeds,
-			New(c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(c, index, "replicasets", snapshot.ReplicaSet, namespace,
-				func(owner *appsv1.ReplicaSet) *int32 { return owner.Spec.Replicas })),
-			New(c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(c, index, "replicationcontrollers", snapshot.ReplicationController, namespace,
-				func(owner *corev1.ReplicationController) *int32 { return owner.Spec.Replicas })),
-			New(c.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace(namespace), ownerSink(c, index, "deployments", snapshot.Deployment, namespace,
-				func(*metav1.PartialObjectMetadata) *int32 { return nil })),
+			New(c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(c, index, "replicasets", snapshot.ReplicaSet, namespace, replicaSetRecord)),
+			New(c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(c, index, "replicationcontrollers", snapshot.ReplicationController, namespace, controllerRecord)),
+			New(c.Typed.AppsV1().Deployments(namespace), ownerSink(c, index, "deployments", snapshot.Deployment, namespace, deploymentRecord)),
 		)
 	}
 	return feeds
+}
+
+func replicaSetRecord(kind schema.GroupKind, set *appsv1.ReplicaSet) *snapshot.Owner {
+	return snapshot.OwnerOf(kind, set, snapshot.OwnerSpec{Replicas: set.Spec.Replicas, MinReadySeconds: set.Spec.MinReadySeconds})
+}
+
+func controllerRecord(kind schema.GroupKind, controller *corev1.ReplicationController) *snapshot.Owner {
+	return snapshot.OwnerOf(kind, controller, snapshot.OwnerSpec{Replicas: controller.Spec.Replicas, MinReadySeconds: controller.Spec.MinReadySeconds})
+}
+
+func deploymentRecord(kind schema.GroupKind, deployment *appsv1.Deployment) *snapshot.Owner {
+	return snapshot.OwnerOf(kind, deployment, snapshot.OwnerSpec{Paused: deployment.Spec.Paused})
 }
 
 // CustomOwners returns the feeds of a kind that a profile lists in ownerKinds.
@@ -136,22 +144,15 @@ func (c *Cluster) CustomOwners(index *snapshot.Index, kind schema.GroupKind) ([]
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
 		feeds = append(feeds, New(c.Dynamic.Resource(mapping.Resource).Namespace(namespace),
-			ownerSink(c, index, mapping.Resource.Resource, kind, namespace, replicasOf)))
+			ownerSink(c, index, mapping.Resource.Resource, kind, namespace, snapshot.CustomOwnerOf)))
 	}
 	return feeds, nil
 }
 
-func replicasOf(owner *unstructured.Unstructured) *int32 {
-	if replicas, found, err := unstructured.NestedInt64(owner.Object, "spec", "replicas"); found && err == nil {
-		return new(int32(replicas))
-	}
-	return nil
-}
-
-func ownerSink[O Object](c *Cluster, index *snapshot.Index, name string, kind schema.GroupKind, namespace string, replicas func(O) *int32) Sink[O, *snapshot.Owner] {
+func ownerSink[O Object](c *Cluster, index *snapshot.Index, name string, kind schema.GroupKind, namespace string, record func(schema.GroupKind, O) *snapshot.Owner) Sink[O, *snapshot.Owner] {
 	return Sink[O, *snapshot.Owner]{
 		Name: name, Dispensable: c.OneOfSeveral(),
-		Convert: func(owner O) *snapshot.Owner { return snapshot.OwnerOf(kind, owner, replicas(owner)) },
+		Convert: func(owner O) *snapshot.Owner { return record(kind, owner) },
 		Set:     index.SetOwner,
 		Delete: func(name types.NamespacedName) {
 			index.DeleteOwner(snapshot.OwnerKey{GroupKind: kind, NamespacedName: name})

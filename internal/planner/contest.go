@@ -91,6 +91,9 @@ func newContest(request Request, profile *policy.Profile, parts *division) *cont
 
 func columnsOf(request Request, profile *policy.Profile, parts *division) []*column {
 	var columns []*column
+	if rule := controllerRule(request); rule != nil {
+		columns = append(columns, &column{Ranker: rule, stage: -1, group: rankers.Group{Candidates: parts.ranked, Now: request.Now}})
+	}
 	for _, ranker := range profile.Rankers {
 		col := &column{Ranker: ranker, stage: 2 * int64(ranker.Tier), group: rankers.Group{
 			Candidates: withSignal(parts.ranked, ranker.Signal, request.Signals), Kept: parts.last, Cluster: request.Group, Now: request.Now,
@@ -101,6 +104,14 @@ func columnsOf(request Request, profile *policy.Profile, parts *division) []*col
 	}
 	slices.SortStableFunc(columns, func(a, b *column) int { return cmp.Compare(a.stage, b.stage) })
 	return columns
+}
+
+// controllerRule returns what the pods' controller demands ahead of the policy, as a ranker with no name, or nil.
+func controllerRule(request Request) *policy.Ranker {
+	if owner := request.Group.Owner; owner != nil && owner.MinReadySeconds > 0 {
+		return &policy.Ranker{Weight: 1, Independent: unavailableFirst{request.Group}}
+	}
+	return nil
 }
 
 func (c *contest) classify(fineValues []float64) {

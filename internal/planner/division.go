@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -30,7 +31,8 @@ func publishedCost(pod *rankers.Pod) int32 {
 	return 0
 }
 
-func divide(members []rankers.Candidate, overwrite bool) division {
+func divide(request Request, profile *policy.Profile) division {
+	members, overwrite := request.Group.Members, profile.OverwriteForeignCosts
 	d := division{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
 	for _, member := range members {
 		pod := member.Pod
@@ -42,7 +44,7 @@ func divide(members []rankers.Candidate, overwrite bool) division {
 			d.lowestForeign, d.space.ceiling = pod, value-1
 		}
 		switch {
-		case !pod.Serving() || foreign && pod.Cost.Value <= 0:
+		case !pod.Serving() || foreign && pod.Cost.Value <= 0 || needsNoCostYet(request, profile, member):
 			d.first = append(d.first, member)
 			if cost := publishedCost(pod); cost != 0 {
 				d.space.taken = append(d.space.taken, cost)

@@ -51,7 +51,7 @@ func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
 		for ; start < len(f.judges) && f.judges[start].stage == stage; start++ {
 			j := &f.judges[start]
 			score, ahead := f.score(j, pod, rivals, detail)
-			if detail == WithScores && !j.breaksTies() {
+			if detail == WithScores && j.inPolicy() {
 				place.Scores = append(place.Scores, score)
 			}
 			if ahead > lead {

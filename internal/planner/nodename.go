@@ -26,7 +26,8 @@ func nodeNameColumn(after *column) *column {
 	}}
 }
 
-func (c *column) breaksTies() bool { return c.stage%2 == 1 }
+// inPolicy is false for the columns that the planner adds between the tiers.
+func (c *column) inPolicy() bool { return c.stage%2 == 0 }
 
 func (byNodeName) Traits() rankers.Traits { return rankers.Traits{LowestFirst: true} }
 

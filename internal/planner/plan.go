@@ -110,7 +110,7 @@ func Make(request Request) Plan {
 		}
 		return Plan{Skip: skip, Writes: Withdrawal(members)}
 	}
-	parts := divide(members, profile.OverwriteForeignCosts)
+	parts := divide(request, profile)
 	if parts.conflicts() {
 		blocker := parts.lowestForeign
 		return Plan{Profile: profile, Conflict: true, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, fmt.Sprintf(
@@ -126,6 +126,11 @@ func Make(request Request) Plan {
 		plan.appendRanked(request, &parts)
 	}
 	plan.appendUnranked(request, parts.last)
+	for _, member := range members {
+		if at := request.Group.AvailableAt(member.Pod); at.After(request.Now) {
+			plan.expireAt(at)
+		}
+	}
 	return plan
 }
 
@@ -155,6 +160,8 @@ func (p *Plan) appendUnranked(request Request, members []rankers.Candidate) {
 			reason = "not scheduled, so it goes first whatever its cost"
 		case !member.Pod.Serving():
 			reason = "not ready, so it goes first whatever its cost"
+		case member.Pod.Cost.Origin == rankers.NoCost:
+			reason = reasonUnavailable
 		}
 		p.Order = append(p.Order, Place{Candidate: member, Cost: member.Pod.Cost.Value, Reason: reason})
 	}

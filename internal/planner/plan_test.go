@@ -227,11 +227,11 @@ var _ = Describe("Choosing a profile", func() {
 	DescribeTable("reads the Deployment, not the ReplicaSet's copy", func(onDeployment map[string]string, want string) {
 		w := model.New(rules)
 		deployment := &metav1.ObjectMeta{Namespace: "default", Name: "d", Annotations: onDeployment}
-		w.Index.SetOwner(snapshot.OwnerOf(snapshot.Deployment, deployment, nil))
+		w.Index.SetOwner(snapshot.OwnerOf(snapshot.Deployment, deployment, snapshot.OwnerSpec{}))
 		w.Index.SetOwner(snapshot.OwnerOf(snapshot.ReplicaSet, &metav1.ObjectMeta{
 			Namespace: "default", Name: model.Web, Annotations: map[string]string{v1alpha1.ProfileAnnotation: "none"},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))},
-		}, nil))
+		}, snapshot.OwnerSpec{}))
 		Expect(outcome(w)).To(Equal(want))
 	}, Entry("when it has none", nil, "rest"), Entry("when it has one", map[string]string{v1alpha1.ProfileAnnotation: "teams"}, "teams"))
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -54,6 +55,14 @@ var _ rankers.Cluster = (*Group)(nil)
 // Shrinking reports whether the owner has yet to delete pods for a scale-down.
 func (g *Group) Shrinking() bool {
 	return g.Owner != nil && g.Owner.Replicas != UnknownReplicas && len(g.Members) > int(g.Owner.Replicas)
+}
+
+// AvailableAt is when a ready pod has been so for its owner's minReadySeconds. It is zero if there are none.
+func (g *Group) AvailableAt(pod *rankers.Pod) time.Time {
+	if g.Owner == nil || g.Owner.MinReadySeconds == 0 || !pod.Serving() {
+		return time.Time{}
+	}
+	return pod.ReadySince.Add(time.Duration(g.Owner.MinReadySeconds) * time.Second)
 }
 
 // DomainsRead is what a plan assumed about the nodes that hold none of its pods.

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -39,30 +40,52 @@ type OwnerKey struct {
 
 // Owner is the compact record of a controller of pods, or of such a controller's own controller.
 type Owner struct {
-	Key      OwnerKey
-	UID      types.UID
-	Parent   rankers.Owner
-	Profile  string
-	Replicas int32
-	Revision int64
-	Created  time.Time
-	Deleting bool
+	Key             OwnerKey
+	UID             types.UID
+	Parent          rankers.Owner
+	Profile         string
+	Replicas        int32
+	MinReadySeconds int32
+	Revision        int64
+	Created         time.Time
+	Deleting        bool
+	Paused          bool
 }
 
-// OwnerOf returns an owner's record. Its replicas may be nil.
-func OwnerOf(kind schema.GroupKind, object metav1.Object, replicas *int32) *Owner {
+// OwnerSpec holds the fields that owners of all kinds spell alike.
+type OwnerSpec struct {
+	Replicas        *int32 `json:"replicas"`
+	MinReadySeconds int32  `json:"minReadySeconds"`
+	Paused          bool   `json:"paused"`
+}
+
+// CustomOwnerOf returns the record of an owner of any kind. A field of another type counts as absent.
+func CustomOwnerOf(kind schema.GroupKind, object *unstructured.Unstructured) *Owner {
+	var spec OwnerSpec
+	if replicas, found, err := unstructured.NestedInt64(object.Object, "spec", "replicas"); found && err == nil {
+		spec.Replicas = new(int32(replicas))
+	}
+	minReady, _, _ := unstructured.NestedInt64(object.Object, "spec", "minReadySeconds")
+	spec.MinReadySeconds = int32(minReady)
+	return OwnerOf(kind, object, spec)
+}
+
+// OwnerOf returns an owner's record.
+func OwnerOf(kind schema.GroupKind, object metav1.Object, spec OwnerSpec) *Owner {
 	annotations := object.GetAnnotations()
 	// An absent revision reads as 0, and the creation time decides.
 	revision, _ := strconv.ParseInt(cmp.Or(annotations["deployment.kubernetes.io/revision"], annotations["rollout.argoproj.io/revision"]), 10, 64)
 	return &Owner{
-		Key:      OwnerKey{kind, types.NamespacedName{Namespace: intern(object.GetNamespace()), Name: object.GetName()}},
-		UID:      object.GetUID(),
-		Parent:   controllerOf(object),
-		Profile:  annotations[v1alpha1.ProfileAnnotation],
-		Replicas: ptr.Deref(replicas, UnknownReplicas),
-		Revision: revision,
-		Created:  object.GetCreationTimestamp().Time,
-		Deleting: object.GetDeletionTimestamp() != nil,
+		Key:             OwnerKey{kind, types.NamespacedName{Namespace: intern(object.GetNamespace()), Name: object.GetName()}},
+		UID:             object.GetUID(),
+		Parent:          controllerOf(object),
+		Profile:         annotations[v1alpha1.ProfileAnnotation],
+		Replicas:        ptr.Deref(spec.Replicas, UnknownReplicas),
+		MinReadySeconds: spec.MinReadySeconds,
+		Paused:          spec.Paused,
+		Revision:        revision,
+		Created:         object.GetCreationTimestamp().Time,
+		Deleting:        object.GetDeletionTimestamp() != nil,
 	}
 }
 
@@ -112,7 +135,7 @@ func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
 	}
 	x.touchOwned(caused, key, Membership)
 	appeared := old == nil || owner == nil
-	if appeared || old.Profile != owner.Profile || old.Deleting != owner.Deleting || old.UID != owner.UID {
+	if appeared || old.Profile != owner.Profile || old.Deleting != owner.Deleting || old.Paused != owner.Paused || old.UID != owner.UID {
 		for _, child := range x.children[key] {
 			x.touchOwned(caused, child, Membership)
 		}
@@ -190,6 +213,11 @@ func (x *Index) InferOwners() {
 				}
 			}
 		}
+		x.mutex.RLock()
+		if parent := x.owners[owner.parentKey()]; parent != nil {
+			owner.MinReadySeconds = parent.MinReadySeconds
+		}
+		x.mutex.RUnlock()
 		x.SetOwner(owner)
 	}
 }

@@ -156,7 +156,7 @@ func difference(old, pod *rankers.Pod) rankers.Input {
 	if old.Shape != pod.Shape {
 		changed |= rankers.PodLabels
 	}
-	if old.Active() != pod.Active() || old.Serving() != pod.Serving() || old.NodeName != pod.NodeName ||
+	if old.Active() != pod.Active() || old.Serving() != pod.Serving() || !old.ReadySince.Equal(pod.ReadySince) || old.NodeName != pod.NodeName ||
 		old.Owner != pod.Owner || old.Placement != pod.Placement || old.Profile != pod.Profile ||
 		old.NodeBound != pod.NodeBound {
 		changed |= Membership

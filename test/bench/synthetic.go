@@ -70,7 +70,7 @@ func (s *synthetic) ServeHTTP(response http.ResponseWriter, request *http.Reques
 		"pods":        {core("Pod"), s.pods, func(i int) runtime.Object { return s.current(i) }},
 		"nodes":       {core("Node"), len(s.nodes), func(i int) runtime.Object { return s.nodes[i] }},
 		"replicasets": {appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), len(s.sets), func(i int) runtime.Object { return s.sets[i] }},
-		"deployments": {GroupVersionKind: metav1.SchemeGroupVersion.WithKind("PartialObjectMetadata")},
+		"deployments": {GroupVersionKind: appsv1.SchemeGroupVersion.WithKind("Deployment")},
 		"namespaces":  {GroupVersionKind: core("Namespace")}, "configmaps": {GroupVersionKind: core("ConfigMap")},
 		"replicationcontrollers": {GroupVersionKind: core("ReplicationController")},
 	}[path.Base(request.URL.Path)]
@@ -94,12 +94,6 @@ func (s *synthetic) ServeHTTP(response http.ResponseWriter, request *http.Reques
 
 func blank(kind schema.GroupVersionKind) (runtime.Object, error) {
 	object, err := scheme.Scheme.New(kind)
-	switch kind.Kind {
-	case "PartialObjectMetadata":
-		object, err = &metav1.PartialObjectMetadata{}, nil
-	case "PartialObjectMetadataList":
-		object, err = &metav1.PartialObjectMetadataList{}, nil
-	}
 	if err == nil {
 		object.GetObjectKind().SetGroupVersionKind(kind)
 	}

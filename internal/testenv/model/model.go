@@ -10,6 +10,7 @@ import (
 	"github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/downrank/downrank/internal/planner"
@@ -83,6 +84,11 @@ func (w *World) Set(pods ...*corev1.Pod) {
 // Pod adds one of Web's pods.
 func (w *World) Pod(name, node string, options ...fixture.PodOption) {
 	w.Set(fixture.ReadyPod(Web, name, node, options...))
+}
+
+// SetOwner adds or replaces an owner in the default namespace, with the UID that fixture.OwnedBy gives it.
+func (w *World) SetOwner(kind schema.GroupKind, name string, spec snapshot.OwnerSpec) {
+	w.Index.SetOwner(snapshot.OwnerOf(kind, &metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID("uid-" + name)}, spec))
 }
 
 // Place adds one of the app's pods on each of the nodes, each a second younger than the last.

@@ -1,0 +1,47 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/rankers"
+)
+
+// The Deployment controller shrinks an old ReplicaSet by its unavailable pods, and trusts that those
+// are the ones to go. So a pod that has not been ready for minReadySeconds precedes all others,
+// whatever the policy says.
+
+const reasonUnavailable = "not yet ready for minReadySeconds, so it goes before available pods"
+
+// needsNoCostYet reports whether an unavailable pod is left with no cost. That already puts it first,
+// and spares a second write when it matures. A busy one gets a cost, to outlive the idle ones among them.
+func needsNoCostYet(request Request, profile *policy.Profile, member rankers.Candidate) bool {
+	return member.Pod.Cost.Origin == rankers.NoCost && request.Group.AvailableAt(member.Pod).After(request.Now) && !busy(request, profile, member)
+}
+
+// busy reports whether a hint or a polled value asks that the pod be kept.
+func busy(request Request, profile *policy.Profile, member rankers.Candidate) bool {
+	return slices.ContainsFunc(profile.Rankers, func(ranker *policy.Ranker) bool {
+		if ranker.Independent == nil || !ranker.Traits.LowestFirst || ranker.Signal == nil && ranker.Traits.Reads&rankers.PodHint == 0 {
+			return false
+		}
+		value, ok := ranker.Independent.Value(withSignal([]rankers.Candidate{member}, ranker.Signal, request.Signals)[0], request.Now)
+		return ok && value > 0
+	})
+}
+
+// unavailableFirst orders the unavailable pods that do have a cost.
+type unavailableFirst struct{ group *snapshot.Group }
+
+func (unavailableFirst) Traits() rankers.Traits { return rankers.Traits{} }
+
+func (r unavailableFirst) Value(c rankers.Candidate, now time.Time) (float64, bool) {
+	if r.group.AvailableAt(c.Pod).After(now) {
+		return 1, true
+	}
+	return 0, true
+}
+
+func (unavailableFirst) Reason(rankers.Candidate, time.Time) string { return reasonUnavailable }
