@@ -152,6 +152,12 @@ func (g *Group) Successors() []rankers.Candidate {
 	return g.revisions(func(owner *Owner) bool { return owner.Key != g.Owner.Key && owner.newerThan(g.Owner) })
 }
 
+// Rolling reports whether a Deployment is replacing this group's pods without a stop, should it have
+// successors. A paused Deployment is not, nor is an Argo Rollout, whose steps may last.
+func (g *Group) Rolling() bool {
+	return g.Workload.OwnerKey().GroupKind == Deployment && (g.Parent == nil || !g.Parent.Paused)
+}
+
 // Related returns the bound pods of all the workload's revisions; none if the owner has no controller.
 func (g *Group) Related() []rankers.Candidate { return g.revisions(func(*Owner) bool { return true }) }
 

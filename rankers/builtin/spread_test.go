@@ -35,13 +35,6 @@ func hardZones(change func(*corev1.TopologySpreadConstraint)) fixture.PodOption 
 	}
 }
 
-func revision(hash string) fixture.PodOption {
-	return func(pod *corev1.PodTemplateSpec) {
-		fixture.Labelled("pod-template-hash", hash)(pod)
-		fixture.OwnedBy("apps/v1", "ReplicaSet", "web-"+hash)(pod)
-	}
-}
-
 var _ = Describe("TopologySpread", func() {
 	It("takes the fullest zone and then the fullest host when nothing is declared", func() {
 		w := model.Ranking("{name: TopologySpread}")
@@ -85,16 +78,6 @@ var _ = Describe("TopologySpread", func() {
 		w := model.Ranking("{name: TopologySpread}")
 		w.Place(model.Web, on("a2 b1 a1 a1 a1"), fixture.Spread("absent", corev1.DoNotSchedule), fixture.HardHosts)
 		Expect(w.Survivors(3)).To(Equal(on("a1 a2 b1")))
-	})
-
-	It("plans revisions apart, until the old one is down to one pod a zone", func() {
-		w := model.Ranking("{name: TopologySpread}")
-		w.Place(model.Web, on("a1 b1 c1 c2"), fixture.HardZones, revision("old"))
-		w.Place(model.Web, on("a1 a2 a2"), fixture.HardZones, revision("new"))
-		w.Index.InferOwners()
-		w.Group = w.Index.Groups()[1]
-		Expect(w.Zones(3)).To(Equal([]int{1, 1, 1}))
-		Expect(w.Zones(2)).To(Equal([]int{0, 1, 1}))
 	})
 
 	It("spreads over other default keys", func() {

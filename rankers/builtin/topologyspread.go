@@ -62,41 +62,23 @@ type spreadLevel struct {
 	key string
 	// shares is indexed by domain, and nil for an even spread.
 	shares []float64
+	// steering is set during a rollout in which the old pods' departure places the new ones.
+	steering *steering
 }
 
 type topologySpreadSimulation struct {
 	tallies
 	levels [][]spreadLevel
-	// zones and covered are set during a rollout; covered says that a newer revision is in the pod's zone.
+	// zones and covered are set while zones are handed over; covered says that a newer revision is in the pod's zone.
 	zones   *tally
 	covered []bool
+	removed int
 }
 
 func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
-	s := &topologySpreadSimulation{}
+	s, rollout := &topologySpreadSimulation{}, rolloutOf(group)
 	s.levels = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []spreadLevel {
-		var levels []spreadLevel
-		spread := sets.New[string]()
-		if r.Shares != nil {
-			levels = append(levels, r.sharesLevel(group))
-			spread.Insert(r.Shares.TopologyKey)
-		}
-		for _, constraint := range inOrder(group.Cluster, shape.Spread) {
-			// A constraint says nothing if it does not select its own pods, or counts none of their nodes.
-			if !constraint.Selector.Matches(shape.Labels) {
-				continue
-			}
-			if counts := constraintTally(group, constraint); len(counts.names) > 0 {
-				levels = append(levels, spreadLevel{tally: counts, key: constraint.TopologyKey})
-				spread.Insert(constraint.TopologyKey)
-			}
-		}
-		// Distinct costs switch off the ReplicaSet controller's own spreading, so the defaults follow always.
-		for _, key := range r.DefaultKeys {
-			if !spread.Has(key) {
-				levels = append(levels, spreadLevel{tally: newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape}), key: key})
-			}
-		}
+		levels := r.levelsOf(group, shape, rollout)
 		for _, level := range levels {
 			s.track(level.tally)
 		}
@@ -105,8 +87,59 @@ func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
 	if len(s.all) == 0 {
 		return nil
 	}
-	s.followRollout(group)
+	if s.covered = rollout.coveredZones(group); s.covered != nil {
+		s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape, byDomain: true}))
+	}
 	return s
+}
+
+func (r topologySpread) levelsOf(group *rankers.Group, shape *rankers.Shape, rollout rollout) []spreadLevel {
+	var levels []spreadLevel
+	spread := sets.New[string]()
+	if r.Shares != nil {
+		levels = append(levels, r.sharesLevel(group))
+		spread.Insert(r.Shares.TopologyKey)
+	}
+	add := func(key string, counts *tally) {
+		levels = append(levels, spreadLevel{tally: counts, key: key, steering: rollout.steer(group, key)})
+		spread.Insert(key)
+	}
+	for _, constraint := range inOrder(group.Cluster, shape.Spread) {
+		// A constraint says nothing if it does not select its own pods, or counts none of their nodes.
+		if !constraint.Selector.Matches(shape.Labels) {
+			continue
+		}
+		if counts := constraintTally(group, constraint); len(counts.names) > 0 {
+			add(constraint.TopologyKey, counts)
+		}
+	}
+	// Distinct costs switch off the ReplicaSet controller's own spreading, so the defaults follow always.
+	for _, key := range slices.Concat(rollout.steeredKeys, r.DefaultKeys) {
+		if !spread.Has(key) {
+			add(key, newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape}))
+		}
+	}
+	return levels
+}
+
+func (s *topologySpreadSimulation) Class(pod int) rankers.Class {
+	class := s.tallies.Class(pod)
+	for _, level := range s.levels[s.rules[pod]] {
+		if level.steering != nil {
+			class = class.With(uint64(level.steering.newPods[pod]))
+		}
+	}
+	return class
+}
+
+func (s *topologySpreadSimulation) Remove(pod int, reclassed func(int)) {
+	s.removed++
+	s.tallies.Remove(pod, reclassed)
+}
+
+// steers reports whether the level picks the next victim so as to place a new pod.
+func (s *topologySpreadSimulation) steers(level *spreadLevel) bool {
+	return level.steering != nil && s.removed < steeredVictims
 }
 
 func defaultDomain(key string) func(rankers.Candidate) (string, bool) {
@@ -127,24 +160,6 @@ func (r topologySpread) sharesLevel(group *rankers.Group) spreadLevel {
 		level.shares[domain] = r.Shares.Domains[name]
 	}
 	return level
-}
-
-func (s *topologySpreadSimulation) followRollout(group *rankers.Group) {
-	covered := sets.New[string]()
-	for _, successor := range group.Cluster.Successors() {
-		if zone, ok := zoneDomain(successor); ok {
-			covered.Insert(zone)
-		}
-	}
-	if covered.Len() == 0 {
-		return
-	}
-	s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape, byDomain: true}))
-	s.covered = make([]bool, len(group.Candidates))
-	for i, c := range group.Candidates {
-		zone, _ := zoneDomain(c)
-		s.covered[i] = covered.Has(zone)
-	}
 }
 
 // handsOver reports whether this is a zone's last old pod, in a zone that a newer revision has reached.
@@ -187,9 +202,20 @@ func (l *spreadLevel) surplusRank(pod int) int32 {
 func (s *topologySpreadSimulation) Value(pod int) (float64, bool) {
 	var value digits
 	levels := s.levels[s.rules[pod]]
+	// Handing over must not undo the steering, so it follows the last level that steers, or else the first.
+	handOverAfter := 0
 	for i := range levels {
-		value.push(levels[i].fullness(pod))
-		if i == 0 && s.zones != nil {
+		if levels[i].steering != nil {
+			handOverAfter = i
+		}
+	}
+	for i := range levels {
+		level := &levels[i]
+		value.push(level.fullness(pod))
+		if s.steers(level) {
+			value.push(level.steering.most-level.steering.newPods[pod], level.steering.most)
+		}
+		if i == handOverAfter && s.zones != nil {
 			value.push(digit(s.handsOver(pod)), 1)
 		}
 	}
@@ -214,6 +240,9 @@ func (s *topologySpreadSimulation) Reason(pod int) string {
 		reason = fmt.Sprintf("its %s (%s) has %s", domainWord(level.key), level.name(pod), text.Count(int(count), "pod"))
 		if level.shares != nil {
 			reason += fmt.Sprintf(" for a share of %g", level.shares[level.domainOf[pod]])
+		}
+		if s.steers(&level) {
+			return fmt.Sprintf("%s and %d of the new revision; its going makes room for the next", reason, level.steering.newPods[pod])
 		}
 	}
 	return reason

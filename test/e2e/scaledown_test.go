@@ -43,7 +43,7 @@ var _ = Describe("A scale-down", func() {
 
 	It("repairs a skew of 6/3/3", func() {
 		addNodes(1, "a1 a2 a3 a4 a5 a6 b1 b2 b3 c1 c2 c3")
-		w := deploy("web", 12, softZones)
+		w := deploy("web", 12, fixture.SoftZones)
 		startOperator().settle(w)
 		Expect(w.scale(9).zones()).To(Equal([]int{3, 3, 3}))
 	})

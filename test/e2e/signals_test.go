@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/downrank/downrank/internal/testenv/cluster"
+	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/programs"
 )
 
@@ -147,7 +148,7 @@ var _ = Describe("Signals", func() {
 	})
 
 	It("of 300 workers cause no write for jitter, and few when one turns busy or idle", func() {
-		w := deploy("worker", 300, softZones, softHosts)
+		w := deploy("worker", 300, fixture.SoftZones, softHosts)
 		pods, l := w.Pods(), serveLoads(w.Pods())
 		random := rand.New(rand.NewPCG(3, 3))
 		l.jitter = rand.New(rand.NewPCG(4, 4))

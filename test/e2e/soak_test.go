@@ -24,7 +24,7 @@ var _ = Describe("A soak", func() {
 	It("keeps the invariants through scaling, rollouts, taints, readiness flaps and kills", func() {
 		random := rand.New(rand.NewPCG(*soakSeed, 0))
 		addGrid(2)
-		all := []workload{deploy("zoned", 9, fixture.HardZones), deploy("both", 9, softZones, softHosts), deploy("plain", 9)}
+		all := []workload{deploy("zoned", 9, fixture.HardZones), deploy("both", 9, fixture.SoftZones, softHosts), deploy("plain", 9)}
 		sizes := []int{9, 9, 9}
 		// One pod carries someone else's cost throughout.
 		steady := deploy("steady", 4)

@@ -25,7 +25,6 @@ import (
 var (
 	on        = strings.Fields
 	softHosts = fixture.Spread(corev1.LabelHostname, corev1.ScheduleAnyway)
-	softZones = fixture.Spread(corev1.LabelTopologyZone, corev1.ScheduleAnyway)
 )
 
 func addGrid(perZone int) {
