@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kube-scheduler/framework"
 
 	"github.com/downrank/downrank/rankers"
@@ -71,7 +72,7 @@ type DomainsRead map[*rankers.SpreadConstraint]int
 // DomainsChanged reports whether any of the counts is out of date.
 func (x *Index) DomainsChanged(read DomainsRead) bool {
 	for constraint, count := range read {
-		if x.countDomains(constraint) != count {
+		if len(x.domainsOf(constraint)) != count {
 			return true
 		}
 	}
@@ -183,13 +184,46 @@ func (g *Group) revisions(wanted func(*Owner) bool) []rankers.Candidate {
 func (g *Group) Domains(constraint *rankers.SpreadConstraint) int {
 	count, read := g.DomainsRead[constraint]
 	if !read {
-		count = g.index.countDomains(constraint)
+		count = len(g.index.domainsOf(constraint))
 		if g.DomainsRead == nil {
 			g.DomainsRead = DomainsRead{}
 		}
 		g.DomainsRead[constraint] = count
 	}
 	return count
+}
+
+// DomainNames lists the domains that Domains counts, sorted. The list must not be changed.
+func (g *Group) DomainNames(constraint *rankers.SpreadConstraint) []string {
+	g.Domains(constraint)
+	return g.index.domainsOf(constraint)
+}
+
+// Sharers counts the workloads that count each other's pods for the constraint, this one included, and
+// gives this one's place among them by name. Each of them arrives at the same count and its own place.
+func (g *Group) Sharers(constraint *rankers.SpreadConstraint) (place, count int) {
+	g.index.mutex.RLock()
+	defer g.index.mutex.RUnlock()
+	own := g.Workload.OwnerKey()
+	others := sets.New[OwnerKey]()
+	for _, shape := range g.index.selectedBy(&constraint.AffinityTerm) {
+		// A kind that ignores costs would hold a place and never take its turn.
+		kind := GroupOf(shape).OwnerKey().GroupKind
+		ranked := IsStandard(kind) || kind == g.Key.OwnerKey().GroupKind
+		if ranked && slices.ContainsFunc(g.index.shapes[shape].pods, (*rankers.Pod).Serving) &&
+			slices.ContainsFunc(shape.Spread, func(theirs rankers.SpreadConstraint) bool {
+				return theirs.TopologyKey == constraint.TopologyKey && theirs.Selector.Matches(g.Members[0].Pod.Labels)
+			}) {
+			others.Insert(g.index.workloadOf(GroupOf(shape)).OwnerKey())
+		}
+	}
+	others.Delete(own)
+	for other := range others {
+		if cmp.Or(cmp.Compare(other.Name, own.Name), cmp.Compare(other.Kind, own.Kind)) < 0 {
+			place++
+		}
+	}
+	return place, others.Len() + 1
 }
 
 // NamespaceLabels implements rankers.Cluster.

@@ -49,7 +49,7 @@ type Index struct {
 	namespaces map[string]labels.Set
 
 	domainsMutex sync.Mutex
-	domains      map[string]int
+	domains      map[string][]string
 }
 
 // NewIndex returns an empty index. The listener may be nil.
@@ -67,7 +67,7 @@ func NewIndex(listener Listener) *Index {
 		owners:     map[OwnerKey]*Owner{},
 		children:   multimap[OwnerKey, OwnerKey]{},
 		namespaces: map[string]labels.Set{},
-		domains:    map[string]int{},
+		domains:    map[string][]string{},
 	}
 }
 

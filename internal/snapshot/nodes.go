@@ -99,14 +99,15 @@ func (x *Index) touchNode(caused *effects, name string, changed rankers.Input) {
 	}
 }
 
-// countDomains is shared between groups, so that only the first after a node change reads all nodes.
-func (x *Index) countDomains(constraint *rankers.SpreadConstraint) int {
+// domainsOf returns the constraint's domains, sorted. The list is shared between groups, so that only
+// the first after a node change reads all nodes.
+func (x *Index) domainsOf(constraint *rankers.SpreadConstraint) []string {
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
 	x.domainsMutex.Lock()
 	defer x.domainsMutex.Unlock()
-	if count, known := x.domains[constraint.DomainsID]; known {
-		return count
+	if names, known := x.domains[constraint.DomainsID]; known {
+		return names
 	}
 	domains := sets.New[string]()
 	for _, node := range x.nodes {
@@ -114,6 +115,6 @@ func (x *Index) countDomains(constraint *rankers.SpreadConstraint) int {
 			domains.Insert(node.Labels[constraint.TopologyKey])
 		}
 	}
-	x.domains[constraint.DomainsID] = domains.Len()
-	return domains.Len()
+	x.domains[constraint.DomainsID] = sets.List(domains)
+	return x.domains[constraint.DomainsID]
 }

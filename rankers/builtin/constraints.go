@@ -52,3 +52,10 @@ func domainWord(key string) string {
 	}
 	return key
 }
+
+// workloads is what Downrank's own Cluster knows beyond rankers.Cluster, which may gain no method.
+type workloads interface {
+	Rolling() bool
+	Sharers(constraint *rankers.SpreadConstraint) (place, count int)
+	DomainNames(constraint *rankers.SpreadConstraint) []string
+}

@@ -14,11 +14,6 @@ import (
 // which domain needs room, so steering the whole order would rewrite it for each.
 const steeredVictims = 3
 
-// workloads is what the operator's Cluster knows beyond rankers.Cluster, which may gain no method.
-type workloads interface {
-	Rolling() bool
-}
-
 // rollout is how an old revision makes way for a newer one.
 //
 // A rule that counts both revisions sends each new pod to the domain with the fewest pods, old and new

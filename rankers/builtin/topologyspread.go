@@ -64,6 +64,8 @@ type spreadLevel struct {
 	shares []float64
 	// steering is set during a rollout in which the old pods' departure places the new ones.
 	steering *steering
+	// rotation is set if other workloads share the constraint.
+	rotation *rotation
 }
 
 type topologySpreadSimulation struct {
@@ -100,8 +102,8 @@ func (r topologySpread) levelsOf(group *rankers.Group, shape *rankers.Shape, rol
 		levels = append(levels, r.sharesLevel(group))
 		spread.Insert(r.Shares.TopologyKey)
 	}
-	add := func(key string, counts *tally) {
-		levels = append(levels, spreadLevel{tally: counts, key: key, steering: rollout.steer(group, key)})
+	add := func(key string, counts *tally, rotation *rotation) {
+		levels = append(levels, spreadLevel{tally: counts, key: key, steering: rollout.steer(group, key), rotation: rotation})
 		spread.Insert(key)
 	}
 	for _, constraint := range inOrder(group.Cluster, shape.Spread) {
@@ -110,13 +112,13 @@ func (r topologySpread) levelsOf(group *rankers.Group, shape *rankers.Shape, rol
 			continue
 		}
 		if counts := constraintTally(group, constraint); len(counts.names) > 0 {
-			add(constraint.TopologyKey, counts)
+			add(constraint.TopologyKey, counts, rotationOf(group, constraint, counts))
 		}
 	}
 	// Distinct costs switch off the ReplicaSet controller's own spreading, so the defaults follow always.
 	for _, key := range slices.Concat(rollout.steeredKeys, r.DefaultKeys) {
 		if !spread.Has(key) {
-			add(key, newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape}))
+			add(key, newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape}), nil)
 		}
 	}
 	return levels
@@ -127,6 +129,9 @@ func (s *topologySpreadSimulation) Class(pod int) rankers.Class {
 	for _, level := range s.levels[s.rules[pod]] {
 		if level.steering != nil {
 			class = class.With(uint64(level.steering.newPods[pod]))
+		}
+		if level.rotation != nil {
+			class = class.With(uint64(level.domainOf[pod] + 1))
 		}
 	}
 	return class
@@ -217,6 +222,9 @@ func (s *topologySpreadSimulation) Value(pod int) (float64, bool) {
 		}
 		if i == handOverAfter && s.zones != nil {
 			value.push(digit(s.handsOver(pod)), 1)
+		}
+		if level.rotation != nil {
+			value.push(level.rotation.precedence(level.tally, pod))
 		}
 	}
 	return value.value(), true
