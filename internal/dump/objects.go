@@ -14,6 +14,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -22,6 +23,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/kruise"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
 )
@@ -122,6 +124,11 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 			}
 			maps.DeleteFunc(configMap.BinaryData, func(key string, _ []byte) bool { return key != v1alpha1.PolicyKey })
 			d.ConfigMaps[types.NamespacedName{Namespace: configMap.Namespace, Name: configMap.Name}] = &corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
+			return nil
+		})
+	case kruise.Kind.String():
+		return decode(object, true, func(set *unstructured.Unstructured) error {
+			d.Index.SetOwner(snapshot.CustomOwnerOf(kind, set))
 			return nil
 		})
 	case "Lease.coordination.k8s.io":

@@ -91,7 +91,7 @@ func newContest(request Request, profile *policy.Profile, parts *division) *cont
 
 func columnsOf(request Request, profile *policy.Profile, parts *division) []*column {
 	var columns []*column
-	if rule := controllerRule(request); rule != nil {
+	if rule := controllerRule(request, parts); rule != nil {
 		columns = append(columns, &column{Ranker: rule, stage: -1, group: rankers.Group{Candidates: parts.ranked, Now: request.Now}})
 	}
 	for _, ranker := range profile.Rankers {
@@ -107,7 +107,11 @@ func columnsOf(request Request, profile *policy.Profile, parts *division) []*col
 }
 
 // controllerRule returns what the pods' controller demands ahead of the policy, as a ranker with no name, or nil.
-func controllerRule(request Request) *policy.Ranker {
+func controllerRule(request Request, parts *division) *policy.Ranker {
+	if set := request.Group.CloneSet; set != nil {
+		turns := newRevisionTurns(set, parts)
+		return &policy.Ranker{Weight: 1, Traits: turns.Traits(), Dependent: turns}
+	}
 	if owner := request.Group.Owner; owner != nil && owner.MinReadySeconds > 0 {
 		return &policy.Ranker{Weight: 1, Independent: unavailableFirst{request.Group}}
 	}

@@ -31,6 +31,14 @@ func publishedCost(pod *rankers.Pod) int32 {
 	return 0
 }
 
+// ignoresCost reports whether the pod's controller takes it ahead of its like, whatever their costs.
+func ignoresCost(request Request, pod *rankers.Pod) bool {
+	if set := request.Group.CloneSet; set != nil {
+		return set.Named(pod) || !request.Group.Available(pod, request.Now)
+	}
+	return !pod.Serving()
+}
+
 func divide(request Request, profile *policy.Profile) division {
 	members, overwrite := request.Group.Members, profile.OverwriteForeignCosts
 	d := division{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
@@ -44,7 +52,7 @@ func divide(request Request, profile *policy.Profile) division {
 			d.lowestForeign, d.space.ceiling = pod, value-1
 		}
 		switch {
-		case !pod.Serving() || foreign && pod.Cost.Value <= 0 || needsNoCostYet(request, profile, member):
+		case ignoresCost(request, pod) || foreign && pod.Cost.Value <= 0 || needsNoCostYet(request, profile, member):
 			d.first = append(d.first, member)
 			if cost := publishedCost(pod); cost != 0 {
 				d.space.taken = append(d.space.taken, cost)

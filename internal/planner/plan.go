@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/kruise"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/stock"
@@ -126,6 +127,9 @@ func Make(request Request) Plan {
 		plan.appendRanked(request, &parts)
 	}
 	plan.appendUnranked(request, parts.last)
+	if set := request.Group.CloneSet; set != nil {
+		plan.Order = kruise.Arrange(set, plan.Order, func(place Place) *rankers.Pod { return place.Pod })
+	}
 	for _, member := range members {
 		if at := request.Group.AvailableAt(member.Pod); at.After(request.Now) {
 			plan.expireAt(at)
@@ -149,22 +153,37 @@ func Withdrawal(members []rankers.Candidate) []Write {
 }
 
 func (p *Plan) appendUnranked(request Request, members []rankers.Candidate) {
-	// Unready pods and equal foreign costs are ordered by the ReplicaSet controller, not by Downrank.
-	if len(members) > 1 {
+	// Unready pods and equal foreign costs are ordered by their controller, not by Downrank.
+	switch set := request.Group.CloneSet; {
+	case len(members) < 2:
+	case set != nil:
+		members = slices.Concat(set.Predict(members, func(pod *rankers.Pod) bool { return request.Group.Available(pod, request.Now) }).Runs...)
+	default:
 		stock.Sort(members, request.Group.Related(), request.Now)
 	}
 	for _, member := range members {
-		reason := "has someone else's cost"
-		switch {
-		case member.Pod.NodeName == "":
-			reason = "not scheduled, so it goes first whatever its cost"
-		case !member.Pod.Serving():
-			reason = "not ready, so it goes first whatever its cost"
-		case member.Pod.Cost.Origin == rankers.NoCost:
-			reason = reasonUnavailable
-		}
-		p.Order = append(p.Order, Place{Candidate: member, Cost: member.Pod.Cost.Value, Reason: reason})
+		p.Order = append(p.Order, Place{Candidate: member, Cost: member.Pod.Cost.Value, Reason: whyUnranked(request, member.Pod)})
 	}
+}
+
+func whyUnranked(request Request, pod *rankers.Pod) string {
+	set, first := request.Group.CloneSet, "first"
+	if set != nil {
+		first = "first in its revision"
+	}
+	switch {
+	case set != nil && set.Named(pod):
+		return "marked for deletion in Kruise, so it goes first whatever its cost"
+	case pod.NodeName == "":
+		return "not scheduled, so it goes " + first + " whatever its cost"
+	case !pod.Serving():
+		return "not ready, so it goes " + first + " whatever its cost"
+	case ignoresCost(request, pod):
+		return "not available, so it goes " + first + " whatever its cost"
+	case pod.Cost.Origin == rankers.NoCost:
+		return reasonUnavailable
+	}
+	return "has someone else's cost"
 }
 
 func (p *Plan) appendRanked(request Request, parts *division) {

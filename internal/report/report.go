@@ -124,7 +124,7 @@ func makeGroup(input *Input, members *snapshot.Group) *Group {
 		}
 		group.Pods = append(group.Pods, pod)
 	}
-	group.stock = stock.Predict(members.Members, members.Related(), input.Now)
+	group.stock = members.Forecast(input.Now)
 	group.Risks = group.findRisks(members)
 	return group
 }

@@ -12,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/ptr"
 
+	"github.com/downrank/downrank/internal/kruise"
+	"github.com/downrank/downrank/internal/stock"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -45,6 +48,8 @@ type Group struct {
 	Owner, Parent *Owner
 	// Workload is what a person manages: the Deployment, say, rather than its ReplicaSet.
 	Workload GroupKey
+	// CloneSet is nil unless Kruise's rule picks the victims.
+	CloneSet *kruise.CloneSet
 	// DomainsRead holds the answers that Domains gave.
 	DomainsRead DomainsRead
 
@@ -64,6 +69,19 @@ func (g *Group) AvailableAt(pod *rankers.Pod) time.Time {
 		return time.Time{}
 	}
 	return pod.ReadySince.Add(time.Duration(g.Owner.MinReadySeconds) * time.Second)
+}
+
+// Available reports whether the pod's controller counts it as available.
+func (g *Group) Available(pod *rankers.Pod, now time.Time) bool {
+	return pod.Serving() && !g.AvailableAt(pod).After(now) && (g.CloneSet == nil || !kruise.InLifecycleHook(pod))
+}
+
+// Forecast returns the order in which the group would shrink without Downrank.
+func (g *Group) Forecast(now time.Time) stock.Forecast {
+	if g.CloneSet != nil {
+		return g.CloneSet.Predict(g.Members, func(pod *rankers.Pod) bool { return g.Available(pod, now) })
+	}
+	return stock.Predict(g.Members, g.Related(), now)
 }
 
 // DomainsRead is what a plan assumed about the nodes that hold none of its pods.
@@ -106,6 +124,9 @@ func (x *Index) Group(key GroupKey) *Group {
 		if shape.Owner == key.Owner {
 			group.Members = x.appendPods(group.Members, shape, (*rankers.Pod).Active)
 		}
+	}
+	if key.OwnerKey().GroupKind == kruise.Kind {
+		group.CloneSet = kruise.Complete(ptr.Deref(group.Owner, Owner{}).CloneSet, group.Members)
 	}
 	return group
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/kruise"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -50,6 +52,8 @@ type Owner struct {
 	Created         time.Time
 	Deleting        bool
 	Paused          bool
+	// CloneSet is nil for any other kind.
+	CloneSet *kruise.CloneSet
 }
 
 // OwnerSpec holds the fields that owners of all kinds spell alike.
@@ -67,7 +71,11 @@ func CustomOwnerOf(kind schema.GroupKind, object *unstructured.Unstructured) *Ow
 	}
 	minReady, _, _ := unstructured.NestedInt64(object.Object, "spec", "minReadySeconds")
 	spec.MinReadySeconds = int32(minReady)
-	return OwnerOf(kind, object, spec)
+	owner := OwnerOf(kind, object, spec)
+	if kind == kruise.Kind {
+		owner.CloneSet = kruise.Read(object)
+	}
+	return owner
 }
 
 // OwnerOf returns an owner's record.
@@ -120,7 +128,7 @@ func (x *Index) OwnerNames(kind schema.GroupKind, namespace string) []types.Name
 
 func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
 	old := x.owners[key]
-	if old != nil && owner != nil && *old == *owner {
+	if old != nil && reflect.DeepEqual(old, owner) {
 		return
 	}
 	if old != nil && old.Parent.Kind != "" {

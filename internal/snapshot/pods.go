@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/downrank/downrank/internal/kruise"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -158,7 +159,9 @@ func difference(old, pod *rankers.Pod) rankers.Input {
 	}
 	if old.Active() != pod.Active() || old.Serving() != pod.Serving() || !old.ReadySince.Equal(pod.ReadySince) || old.NodeName != pod.NodeName ||
 		old.Owner != pod.Owner || old.Placement != pod.Placement || old.Profile != pod.Profile ||
-		old.NodeBound != pod.NodeBound {
+		old.NodeBound != pod.NodeBound ||
+		// Kruise keeps a pod's revision, and marks it for deletion, in its labels.
+		old.Shape != pod.Shape && GroupOf(pod.Shape).OwnerKey().GroupKind == kruise.Kind {
 		changed |= Membership
 	}
 	if !maps.Equal(old.Annotations, pod.Annotations) {
