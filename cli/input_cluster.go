@@ -93,7 +93,7 @@ func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) err
 			err = load(feeds...)
 		}
 		if err != nil {
-			warn(in.command, "cannot read "+kind.String()+", so a profile annotation there is missed: "+err.Error())
+			warn(in.command, "cannot read "+kind.String()+", so a profile annotation there may be missed: "+err.Error())
 		}
 	}
 	return nil
@@ -112,6 +112,9 @@ func customOwnerKinds(rules *policy.Policy, index *snapshot.Index) sets.Set[sche
 	for _, key := range index.Groups() {
 		if kind := key.OwnerKey().GroupKind; !snapshot.IsStandard(kind) && rules.ListsOwner(kind) {
 			kinds.Insert(kind)
+		}
+		if index.Group(key).Workload.OwnerKey().GroupKind == snapshot.Rollout {
+			kinds.Insert(snapshot.Rollout)
 		}
 	}
 	return kinds

@@ -110,10 +110,12 @@ func (r *reconciler) mustWait(ctx context.Context, rules *policy.Policy, group *
 		return false
 	}
 	// The deletes of a scale-down arrive in any order, and an owner that is not here yet may opt out.
+	parentKind := group.Workload.OwnerKey().GroupKind
 	unsettled := group.Shrinking() ||
 		group.Owner == nil && r.watches.expectsOwner(ctx, kind) ||
 		group.Owner != nil && group.Owner.Deleting ||
-		group.Parent == nil && group.Workload.OwnerKey().GroupKind == snapshot.Deployment
+		group.Parent == nil && parentKind == snapshot.Deployment ||
+		group.Parent == nil && parentKind == snapshot.Rollout && r.watches.expectsOwner(ctx, parentKind)
 	switch {
 	case !unsettled:
 		work.heldSince = time.Time{}

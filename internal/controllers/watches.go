@@ -133,7 +133,7 @@ func (w *watches) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
 			return
 		}
 		if news && ctx.Err() == nil {
-			w.policies.warn(reasonOwnerUnreadable, "The pods of "+kind.String()+" are ranked without their owner's size and profile annotation: "+err.Error())
+			w.policies.warn(reasonOwnerUnreadable, withoutOwner(kind)+": "+err.Error())
 		}
 		select {
 		case <-ctx.Done():
@@ -141,4 +141,11 @@ func (w *watches) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
 		case <-time.After(retry):
 		}
 	}
+}
+
+func withoutOwner(kind schema.GroupKind) string {
+	if kind == snapshot.Rollout {
+		return "The profile annotation of a " + kind.String() + " is read from its ReplicaSets, where it stays after it is removed"
+	}
+	return "The pods of " + kind.String() + " are ranked without their owner's size and profile annotation"
 }

@@ -106,7 +106,7 @@ func requestedProfile(group *snapshot.Group) string {
 	case group.Parent != nil:
 		ofWorkload = group.Parent.Profile
 	case group.Owner != nil:
-		// A Deployment never takes back its ReplicaSet's copy, so this is only for want of the original.
+		// A Deployment or Rollout never takes back its ReplicaSet's copy, so this is only for want of the original.
 		ofWorkload = group.Owner.Profile
 	}
 	for _, member := range group.Members {

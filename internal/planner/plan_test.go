@@ -5,9 +5,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/planner"
@@ -224,16 +224,20 @@ var _ = Describe("Choosing a profile", func() {
 		Entry("no controller", "NoController", fixture.PodOption(func(pod *corev1.PodTemplateSpec) { pod.OwnerReferences = nil })),
 	)
 
-	DescribeTable("reads the Deployment, not the ReplicaSet's copy", func(onDeployment map[string]string, want string) {
+	DescribeTable("reads the workload, not the ReplicaSet's copy", func(kind schema.GroupKind, onDeployment map[string]string, want string) {
 		w := model.New(rules)
 		deployment := &metav1.ObjectMeta{Namespace: "default", Name: "d", Annotations: onDeployment}
-		w.Index.SetOwner(snapshot.OwnerOf(snapshot.Deployment, deployment, snapshot.OwnerSpec{}))
+		w.Index.SetOwner(snapshot.OwnerOf(kind, deployment, snapshot.OwnerSpec{}))
 		w.Index.SetOwner(snapshot.OwnerOf(snapshot.ReplicaSet, &metav1.ObjectMeta{
 			Namespace: "default", Name: model.Web, Annotations: map[string]string{v1alpha1.ProfileAnnotation: "none"},
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))},
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(deployment, kind.WithVersion("v1"))},
 		}, snapshot.OwnerSpec{}))
 		Expect(outcome(w)).To(Equal(want))
-	}, Entry("when it has none", nil, "rest"), Entry("when it has one", map[string]string{v1alpha1.ProfileAnnotation: "teams"}, "teams"))
+	},
+		Entry("when a Deployment has none", snapshot.Deployment, nil, "rest"),
+		Entry("when it has one", snapshot.Deployment, map[string]string{v1alpha1.ProfileAnnotation: "teams"}, "teams"),
+		Entry("when a Rollout has none", snapshot.Rollout, nil, "rest"),
+	)
 
 	It("leaves a group of one as it is", func() {
 		w := model.New(rules)

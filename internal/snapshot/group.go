@@ -44,7 +44,7 @@ type Group struct {
 	Key GroupKey
 	// Members are the active pods, in no order.
 	Members []rankers.Candidate
-	// Owner is the pods' controller and Parent is that one's Deployment. Each is nil if unknown.
+	// Owner is the pods' controller and Parent is that one's Deployment or Rollout. Each is nil if unknown.
 	Owner, Parent *Owner
 	// Workload is what a person manages: the Deployment, say, rather than its ReplicaSet.
 	Workload GroupKey
@@ -117,7 +117,7 @@ func (x *Index) Group(key GroupKey) *Group {
 	defer x.mutex.RUnlock()
 	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), index: x}
 	// The operator watches no other kind of parent, and a file must give the same result.
-	if group.Workload != key && group.Workload.OwnerKey().GroupKind == Deployment {
+	if kind := group.Workload.OwnerKey().GroupKind; group.Workload != key && (kind == Deployment || kind == Rollout) {
 		group.Parent = x.ownerOf(group.Workload)
 	}
 	for _, shape := range x.byOwner[key.OwnerKey()] {

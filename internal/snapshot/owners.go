@@ -26,6 +26,9 @@ var (
 	ReplicationController = schema.GroupKind{Kind: "ReplicationController"}
 )
 
+// Rollout is Argo's Deployment. It is read where the right is given.
+var Rollout = schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
+
 // IsStandard reports whether pods of such a controller are ranked without it being listed in ownerKinds.
 func IsStandard(kind schema.GroupKind) bool {
 	return kind == ReplicaSet || kind == ReplicationController
@@ -202,7 +205,7 @@ func (x *Index) InferOwners() {
 		parent    rankers.Owner
 	}{
 		{appsv1.DefaultDeploymentUniqueLabelKey, rankers.Owner{APIVersion: "apps/v1", Kind: Deployment.Kind}},
-		{"rollouts-pod-template-hash", rankers.Owner{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout"}},
+		{"rollouts-pod-template-hash", rankers.Owner{APIVersion: "argoproj.io/v1alpha1", Kind: Rollout.Kind}},
 	}
 	for _, key := range x.Groups() {
 		group := x.Group(key)

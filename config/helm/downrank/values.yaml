@@ -53,6 +53,7 @@ serviceAccount:
 rbac:
   create: true
   # Kinds in ownerKinds to read, such as {apiGroup: apps.kruise.io, resource: clonesets}.
+  # With Argo Rollouts, add {apiGroup: argoproj.io, resource: rollouts}.
   ownerResources: []
 
 admissionPolicies:
