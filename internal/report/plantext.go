@@ -41,6 +41,7 @@ func (p *Page) Plan(r *Report, wide bool, explain string) {
 	p.line(plain, "Downrank ranks %s in %s. Running it would cause %s.",
 		text.Count(pods, "pod"), text.Count(len(r.Groups), "group"), text.Count(r.Writes, "pod write"))
 	p.notes(r)
+	p.revisionAdvice(r)
 	for _, group := range r.Groups {
 		if len(group.Risks) > 0 {
 			p.line(plain, "For one group's order: %s -n %s %s/%s --to %d", explain, group.Namespace, strings.ToLower(group.Kind), group.Name, group.Risks[0].AtSize)

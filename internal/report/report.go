@@ -41,8 +41,9 @@ type Group struct {
 	Pods      []Pod      `json:"pods,omitempty"`
 	ScaleDown *ScaleDown `json:"scaleDown,omitempty"`
 
-	order []planner.Place
-	stock stock.Forecast
+	order              []planner.Place
+	stock              stock.Forecast
+	countsAllRevisions bool
 }
 
 // Pod is one place in an order.
@@ -126,6 +127,9 @@ func makeGroup(input *Input, members *snapshot.Group) *Group {
 	}
 	group.stock = members.Forecast(input.Now)
 	group.Risks = group.findRisks(members)
+	if group.countsAllRevisions = countsAllRevisions(members, plan.Order[len(plan.Order)-1].Pod); group.countsAllRevisions {
+		group.Notes = append(group.Notes, "A spread constraint counts old and new pods together, so a rollout can end uneven; "+perRevisionAdvice+".")
+	}
 	return group
 }
 

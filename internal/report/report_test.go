@@ -91,6 +91,19 @@ var _ = Describe("A risk", func() {
 	})
 })
 
+var _ = DescribeTable("A plan advises matchLabelKeys", func(advised bool, rule fixture.PodOption) {
+	w := model.New("", fixture.Grid(1)...)
+	w.Place(model.Web, strings.Fields("a1 b1"), fixture.Labelled("pod-template-hash", "1"), fixture.OwnedBy("apps/v1", "ReplicaSet", "web-1"), rule)
+	w.Index.InferOwners()
+	page := &report.Page{}
+	page.Plan(reportOn(w), false, "explain")
+	Expect(strings.Contains(page.String(), "matchLabelKeys: [pod-template-hash]")).To(Equal(advised))
+},
+	Entry("for a constraint that counts all revisions", true, fixture.HardZones),
+	Entry("not if it is there", false, fixture.ZonesPerRevision),
+	Entry("not with no constraint", false, fixture.Labelled("x", "y")),
+)
+
 var _ = Describe("A page", func() {
 	It("prints text from the cluster as text, and colours only when asked", func() {
 		w := model.New("", fixture.Grid(1)...)

@@ -25,7 +25,7 @@ var _ = Describe("With no cluster", func() {
 		Expect(shown).To(And(ContainSubstring("its node is cordoned"), Not(ContainSubstring("\x1b"))))
 		Expect(offline("explain", "deploy/web", "-f", example, "--to", "3").output()).To(Equal(shown))
 		Expect(os.ReadFile(filepath.Join(root, "docs", "commands.md"))).To(ContainSubstring(shown))
-		Expect(offline("explain", "rs", "web-7d4b9", "-f", example, "-o", "wide").output()).To(MatchRegexp(`web-7d4b9-h4j8d +3 +NodeDraining +2 +100.0 +300.0`))
+		Expect(offline("explain", "rs", "web-7d4b9", "-f", example, "-o", "wide").output()).To(MatchRegexp(`web-7d4b9-h4j8d +4 +NodeDraining +2 +100.0 +300.0`))
 	})
 
 	It("plan leads with the risks, then the skipped groups, then the writes", func() {
@@ -51,7 +51,7 @@ var _ = Describe("With no cluster", func() {
 	})
 
 	It("validate accepts a good policy and lists the faults of a bad one", func() {
-		Expect(offline("validate", filepath.Join(root, "config/default/operator.yaml")).output()).To(ContainSubstring("PodHint, then SpreadLimit, then 3 x NodeDraining + TaintToleration"))
+		Expect(offline("validate", filepath.Join(root, "config/default/operator.yaml")).output()).To(ContainSubstring("PodHint, then SpreadLimit, then Restarts, then 3 x NodeDraining + TaintToleration"))
 		Expect(offline("validate", tempFile(fixture.Policy("{name: PodAg, tier: 0}")))).To(And(HaveField("Status", 1), HaveField("Stderr", ContainSubstring("has 2 faults"))))
 	})
 
