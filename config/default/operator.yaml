@@ -48,20 +48,28 @@ data:
         tier: 1
       - name: SpreadLimit
         tier: 2
-      - name: NodeDraining
+      - args:
+          within: 30m
+        name: Restarts
         tier: 3
+      - name: NodeDraining
+        tier: 4
         weight: 3
       - name: TaintToleration
-        tier: 3
-      - name: TopologySpread
         tier: 4
+      - args:
+          defaultKeys: []
+        name: TopologySpread
+        tier: 5
         weight: 2
       - name: InterPodAffinity
-        tier: 4
+        tier: 5
         weight: 2
       - name: NodeAffinity
-        tier: 4
+        tier: 5
         weight: 2
+      - name: TopologySpread
+        tier: 6
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
