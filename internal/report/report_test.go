@@ -39,10 +39,6 @@ func stockOutcomes(stock report.Stock) (outcomes [][]int) {
 	return outcomes
 }
 
-func occupied(zones []int) int {
-	return len(slices.DeleteFunc(slices.Clone(zones), func(pods int) bool { return pods == 0 }))
-}
-
 var _ = Describe("The comparison with stock Kubernetes", func() {
 	It("names the largest size with a risk, and the range per zone, as trying every outcome does", func() {
 		model.Check(300, func(t *rapid.T, g Gomega) {
@@ -59,7 +55,7 @@ var _ = Describe("The comparison with stock Kubernetes", func() {
 				g.Expect(group.ScaleTo(size)).To(Succeed())
 				outcomes := stockOutcomes(group.ScaleDown.Stock)
 				for _, zones := range outcomes {
-					if occupied(zones) < occupied(w.Zones(size)) {
+					if fixture.Occupied(zones) < fixture.Occupied(w.Zones(size)) {
 						want[report.RiskZoneLost] = size
 					}
 					if fixture.Skew(zones) > max(1, fixture.Skew(w.Zones(size))) {

@@ -120,10 +120,6 @@ func busyAmong(pods []*corev1.Pod) int {
 	return len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !isBusy(pod) }))
 }
 
-func occupiedZones(pods []*corev1.Pod) int {
-	return len(slices.DeleteFunc(fixture.PerZone(pods), func(count int) bool { return count == 0 }))
-}
-
 // judge counts as harm only what some other choice of victims would have avoided.
 func (d *day) judge(into *harm, w *dayWorkload, before []*corev1.Pod) {
 	after := w.Pods()
@@ -136,7 +132,7 @@ func (d *day) judge(into *harm, w *dayWorkload, before []*corev1.Pod) {
 		return
 	}
 	into.all++
-	if occupiedZones(after) < min(len(after), occupiedZones(before)) {
+	if fixture.Occupied(fixture.PerZone(after)) < min(len(after), fixture.Occupied(fixture.PerZone(before))) {
 		into.lost++
 	}
 	if w.constrained {

@@ -17,7 +17,7 @@ import (
 )
 
 // partTimeout bounds each part, and with it all the load that the part makes.
-const partTimeout = 30 * time.Minute
+const partTimeout = time.Hour
 
 type bench struct {
 	root, work         string
@@ -30,12 +30,18 @@ type part struct {
 }
 
 var parts = []part{
-	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"cost", (*bench).cost},
+	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"rollouts", (*bench).rollouts}, {"matrix", (*bench).matrix}, {"cost", (*bench).cost},
 	{"backlog", (*bench).backlog}, {"limits", (*bench).limits}, {"file", (*bench).file},
 }
 
+var givenBinary = flag.String("binary", "", "a built Downrank to measure, such as a release's; the manual is then left as it is")
+
 func main() {
-	chosen := flag.String("parts", "planner,outcomes,cost,backlog,limits,file", "parts to run")
+	var names []string
+	for _, each := range parts {
+		names = append(names, each.name)
+	}
+	chosen := flag.String("parts", strings.Join(names, ","), "parts to run")
 	flag.Parse()
 	cluster.Main(func(ctx context.Context) error { return run(ctx, strings.Split(*chosen, ",")) })
 }
@@ -62,8 +68,10 @@ func run(ctx context.Context, names []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.work)) }()
 	progress("Building")
-	if b.downrank, err = programs.Build(ctx, ".", b.work, "downrank"); err != nil {
-		return err
+	if b.downrank = *givenBinary; b.downrank == "" {
+		if b.downrank, err = programs.Build(ctx, ".", b.work, "downrank"); err != nil {
+			return err
+		}
 	}
 	if b.baseline, err = programs.Build(ctx, "./test/bench/baseline", b.work, "baseline"); err != nil {
 		return err
@@ -81,10 +89,12 @@ func (b *bench) runPart(ctx context.Context, each part) error {
 	defer cancel()
 	progress("Part %s", each.name)
 	result, err := each.run(b, ctx)
-	if err != nil {
+	if result != nil {
+		fmt.Printf("\n%s\n", result)
+	}
+	if err != nil || result.partial || *givenBinary != "" {
 		return err
 	}
-	fmt.Printf("\n%s\n", result)
 	path := filepath.Join(b.root, "docs", "performance.md")
 	page, err := os.ReadFile(path)
 	if err != nil {

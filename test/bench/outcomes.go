@@ -53,7 +53,6 @@ func (b *bench) outcomes(ctx context.Context) (*table, error) {
 		}
 		result.add(cells...)
 	}
-	outOf := func(part, whole int) string { return fmt.Sprintf("%d of %d", part, whole) }
 	ratio := func(part, whole int) string { return fmt.Sprintf("%.2f", float64(part)/float64(whole)) }
 	row("Scale-downs that broke a constraint", func(d *day) string { return outOf(d.calm.broke, d.calm.constrained) })
 	row("Scale-downs that lost a zone", func(d *day) string { return outOf(d.calm.lost, d.calm.all) })

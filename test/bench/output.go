@@ -13,7 +13,11 @@ import (
 )
 
 // table prints as aligned Markdown.
-type table struct{ rows [][]string }
+type table struct {
+	rows [][]string
+	// partial keeps a run of only some rows out of the manual.
+	partial bool
+}
 
 func newTable(head ...string) *table { return &table{rows: [][]string{head}} }
 
@@ -81,3 +85,5 @@ func (b *bench) chart(file, title, unit string, categories []string, all ...seri
 	}
 	return chart.Save(560, 280, filepath.Join(dir, file))
 }
+
+func outOf(part, whole int) string { return fmt.Sprintf("%d of %d", part, whole) }

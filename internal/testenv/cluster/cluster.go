@@ -36,6 +36,8 @@ const controllers = "deployment,replicaset,replicationcontroller,daemonset,garba
 type Options struct {
 	// StorageOnly leaves out the controller manager, the scheduler and the kubelet.
 	StorageOnly bool
+	// SpareCPU has the control plane collect garbage less often, for a run that is short of CPU and not of memory.
+	SpareCPU bool
 }
 
 // Cluster is a running control plane.
@@ -52,6 +54,7 @@ type Cluster struct {
 	Kubelet            *Kubelet
 	Audit              *Audit
 
+	env           []string
 	processes     []*Process
 	apiServer     *Process
 	apiServerArgs []string
@@ -60,6 +63,9 @@ type Cluster struct {
 // Start installs what is missing and starts a cluster with no nodes.
 func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	c := &Cluster{}
+	if options.SpareCPU {
+		c.env = []string{"GOGC=600"}
+	}
 	if c.Programs, err = programs.Kubernetes(ctx); err != nil {
 		return nil, err
 	}
@@ -98,7 +104,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 
 func (c *Cluster) start(name string, args ...string) (*Process, error) {
-	process, err := StartProcess(c.Dir, c.Programs[name], nil, args...)
+	process, err := StartProcess(c.Dir, c.Programs[name], c.env, args...)
 	if err == nil {
 		c.processes = append(c.processes, process)
 	}

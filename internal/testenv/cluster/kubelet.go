@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"hash/crc32"
 	"sync"
 	"time"
 
@@ -75,6 +76,9 @@ func (k *Kubelet) notice(old, pod *corev1.Pod) {
 		k.queue.AddAfter(client.ObjectKeyFromObject(pod), min(takes, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second))
 	case pod.Spec.NodeName != "" && (replaced || old.Spec.NodeName == ""):
 		takes, _ := time.ParseDuration(pod.Annotations[fixture.StartsAfter])
+		if within, _ := time.ParseDuration(pod.Annotations[fixture.StartsWithin]); within > 0 {
+			takes += time.Duration(crc32.ChecksumIEEE([]byte(pod.Name))%1000) * within / 1000
+		}
 		k.queue.AddAfter(client.ObjectKeyFromObject(pod), takes)
 	}
 }
