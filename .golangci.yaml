@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 20m
+  build-tags: [interop]
 linters:
   enable:
     - errorlint

@@ -9,7 +9,7 @@ CRD := config/crd/bases/downrank.dev_podgroupcosts.yaml
 # The path of a pinned tool, which is installed outside the checkout on first use.
 tool = "$$(go run ./hack/program $(1))"
 
-.PHONY: help build demo cluster tools test soak fuzz bench lint generate verify dist image
+.PHONY: help build demo cluster tools test interop soak fuzz bench lint generate verify dist image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-10s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,13 @@ tools: ## Install the programs that the tests run
 test: tools ## Run all tests; RACE=1 adds the race detector
 	go test -count=1 -timeout=40m $(if $(RACE),-race) ./...
 
+# The controllers listen on every interface, so the suite gets a network namespace with loopback alone.
+# It has no way out, so all is fetched first.
+interop: tools ## Test with the real controllers of Argo Rollouts and Kruise
+	@for name in argo-rollouts kruise; do go -C hack/tools/$$name list tool > /dev/null; go run ./hack/program $$name > /dev/null; done
+	go build ./...
+	go test -count=1 -timeout=30m -tags=interop -exec "$(CURDIR)/hack/loopback-only" ./test/e2e -ginkgo.label-filter=interop
+
 soak: tools ## Run the soak for STEPS steps from SEED
 	go test -count=1 -timeout=0 ./test/e2e -v -ginkgo.v -ginkgo.timeout=100h -ginkgo.focus=soak -soak.steps=$(or $(STEPS),300) -soak.seed=$(or $(SEED),1)
 
@@ -38,11 +45,11 @@ fuzz: ## Fuzz each parser for FUZZTIME
 	go test ./internal/policy -run '^$$' -fuzz FuzzRead -fuzzminimizetime 100x -fuzztime $(or $(FUZZTIME),1m)
 	go test ./internal/dump -run '^$$' -fuzz FuzzLoad -fuzzminimizetime 100x -fuzztime $(or $(FUZZTIME),1m)
 
-bench: ## Run the benchmarks and redraw the charts; PARTS=planner,outcomes,cost,backlog,limits,file picks some
+bench: ## Run the benchmarks and redraw the charts; PARTS=planner,matrix picks some
 	@go run ./test/bench $(if $(PARTS),-parts=$(PARTS))
 
 lint: ## Run go vet, golangci-lint, helm lint and actionlint
-	go vet ./...
+	go vet -tags=interop ./...
 	$(call tool,golangci-lint) run ./...
 	$(call tool,helm) lint --strict --quiet $(CHART)
 	$(call tool,actionlint) .github/workflows/*.yaml

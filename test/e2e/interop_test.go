@@ -1,0 +1,163 @@
+//go:build interop
+
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/testenv/cluster"
+	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/testenv/programs"
+)
+
+// startController runs another project's controller, pinned in hack/tools, with the CRDs from its module.
+// They listen on every interface, so "make interop" gives the suite a network namespace of its own.
+func startController(tool, module, crds string, env []string, args ...string) {
+	GinkgoHelper()
+	for _, link := range must(net.Interfaces()) {
+		Expect(link.Flags&net.FlagUp == 0 || link.Flags&net.FlagLoopback != 0).To(BeTrue(), `%s is up; run this with "make interop"`, link.Name)
+	}
+	source := must(programs.Output(ctx, filepath.Join(root, "hack", "tools", tool), "go", "list", "-m", "-f", "{{.Dir}}", module))
+	for _, crd := range must(filepath.Glob(filepath.Join(strings.TrimSpace(source), crds))) {
+		kubectl("apply", "--server-side", "-f", crd)
+	}
+	kubectl("wait", "--for=condition=Established", "crd", "--all")
+	process := must(cluster.StartProcess(local.Dir, must(programs.Tool(ctx, tool)), env, append(args, "--kubeconfig="+local.Kubeconfig)...))
+	DeferCleanup(func() {
+		process.Kill()
+		if CurrentSpecReport().Failed() {
+			GinkgoWriter.Println(process.Log())
+		}
+	})
+}
+
+// customWorkload creates a workload named web, and returns it for patching. Its spec is given without the selector and template.
+func customWorkload(apiVersion, kind, spec string, options ...fixture.PodOption) *unstructured.Unstructured {
+	GinkgoHelper()
+	object := &unstructured.Unstructured{}
+	Expect(yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: web}, spec: {%s, selector: {matchLabels: {app: web}}, template: %s}}",
+		apiVersion, kind, namespace, spec, must(json.Marshal(fixture.Template("web", options...)))), object)).To(Succeed())
+	// A webhook may still be starting.
+	Eventually(func() error { return admin.Create(ctx, object) }).Should(Succeed())
+	DeferCleanup(func() { Expect(admin.Delete(ctx, object)).To(Succeed()) })
+	return object
+}
+
+const newRevision = `{"spec":{"template":{"metadata":{"labels":{"version":"new"}}}}}`
+
+var _ = Describe("With Argo Rollouts", Label("interop"), func() {
+	BeforeEach(func() {
+		forgetSystemEvents()
+		addGrid(2)
+		startController("argo-rollouts", "github.com/argoproj/argo-rollouts", "manifests/crds/*-crd.yaml", nil, "--leader-elect=false")
+	})
+	rollout := func(spec string) *unstructured.Unstructured {
+		return customWorkload("argoproj.io/v1alpha1", "Rollout", spec, fixture.HardZones)
+	}
+
+	It("a scale-down keeps the zones, and the missing right is reported once", func() {
+		object, o := rollout("replicas: 12, strategy: {canary: {}}"), startOperator()
+		w := podsOf("web").await(12)
+		o.settle(w)
+		patch(object, `{"spec":{"replicas":3}}`)
+		Expect(w.await(3).zones()).To(Equal([]int{1, 1, 1}))
+		Eventually(warnings(systemNamespace, "OwnerUnreadable")).Should(ConsistOf(ContainSubstring("Rollout.argoproj.io")))
+	})
+
+	It("a canary step takes the old pod from the zone that the canary has reached", func() {
+		object := customWorkload("argoproj.io/v1alpha1", "Rollout", "replicas: 3, strategy: {canary: {maxSurge: 1, maxUnavailable: 0, steps: [{setWeight: 33}, {pause: {}}]}}",
+			fixture.HardZones, fixture.Annotated(fixture.StartsAfter, "2s"))
+		o, w := startOperator(), podsOf("web").await(3)
+		o.settle(w)
+		old := w.names()
+		patch(object, newRevision)
+		Eventually(w.names).ShouldNot(ContainElements(old))
+		Expect(w.await(3).zones()).To(Equal([]int{1, 1, 1}))
+	})
+
+	It("an opt-out ends when it is taken off the Rollout, though its ReplicaSet keeps the copy", func() {
+		useValues("rbac: {ownerResources: [{apiGroup: argoproj.io, resource: rollouts}]}")
+		object, o := rollout("replicas: 3, strategy: {canary: {}}"), startOperator()
+		w := podsOf("web").await(3)
+		o.settle(w)
+		annotate(object, v1alpha1.ProfileAnnotation, "none")
+		Eventually(w.marked).Should(BeEmpty())
+		copied := func() string {
+			return kubectl("get", "replicasets", "-n", namespace, "-o", "jsonpath={..metadata.annotations}")
+		}
+		Eventually(copied).Should(ContainSubstring(v1alpha1.ProfileAnnotation))
+		unannotate(object, v1alpha1.ProfileAnnotation)
+		o.settle(w)
+		Expect(copied()).To(ContainSubstring(v1alpha1.ProfileAnnotation))
+		Expect(planned("-n", namespace).Groups).To(HaveLen(1))
+	})
+})
+
+// Kruise fills in the address and the certificate. Its other webhooks are left out.
+const kruiseWebhooks = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: kruise-mutating-webhook-configuration, annotations: {template: ""}}
+webhooks:
+  - name: mcloneset.kb.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {service: {namespace: default, name: kruise, path: /mutate-apps-kruise-io-cloneset}}
+    rules: [{apiGroups: [apps.kruise.io], apiVersions: [v1beta1], operations: [CREATE, UPDATE], resources: [clonesets]}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: kruise-validating-webhook-configuration, annotations: {template: ""}}
+`
+
+var _ = Describe("With a Kruise CloneSet", Label("interop"), func() {
+	DescribeTable("of old pods in zones a, a, b, c and new ones in b, c, explain names the real victims", func(ranked bool, partition string, to int, zones []int) {
+		applyForSpec(kruiseWebhooks)
+		startController("kruise", "github.com/openkruise/kruise", "config/crd/bases/*.yaml",
+			[]string{"WEBHOOK_HOST=localhost", "WEBHOOK_CERT_DIR=" + GinkgoT().TempDir()}, "--enable-leader-election=false", "--enable-pprof=false")
+		useValues(`
+rbac: {ownerResources: [{apiGroup: apps.kruise.io, resource: clonesets}]}
+policy: {profiles: [{name: p, match: {ownerKinds: [CloneSet]}, rankers: [{name: SpreadLimit}, {name: TopologySpread, tier: 2}]}]}`)
+		addNodes(1, "a1 a2 b1 c1")
+		object := customWorkload("apps.kruise.io/v1beta1", "CloneSet", "replicas: 4, updateStrategy: {rollingUpdate: {paused: true}}", fixture.SoftZones)
+		w := podsOf("web").await(4)
+		patch(object, newRevision)
+		addNodes(1, "b2 c2")
+		patch(object, `{"spec":{"replicas":6}}`)
+		// Distinct ages leave Kruise nothing to chance. The pods in zone a are the youngest.
+		for _, pod := range w.await(6).Pods() {
+			setRunningSince(pod, time.Duration(1+slices.Index(on("a1 a2 b1 c1 b2 c2"), pod.Spec.NodeName))*time.Hour, 0)
+		}
+		patch(object, `{"spec":{"updateStrategy":{"rollingUpdate":{"partition":%s}}}}`, partition)
+		if ranked {
+			startOperator().settle(w)
+		}
+		forecast, all := reportOf("explain", "cloneset/web", "-n", namespace, "--to", fmt.Sprint(to)).Groups[0].ScaleDown, w.names()
+		fromFile := reportOf("explain", "cloneset/web", "-n", namespace, "--to", fmt.Sprint(to), "-f", tempFile(kubectl("get", "-A", "-o", "json", "nodes,pods,clonesets,configmaps")))
+		Expect(fromFile.Groups[0].ScaleDown).To(Equal(forecast))
+		patch(object, `{"spec":{"replicas":%d}}`, to)
+		Expect(w.await(to).zones()).To(Equal(zones))
+		if ranked {
+			Expect(append(w.names(), forecast.Victims...)).To(ConsistOf(all))
+		} else {
+			Expect(w.names()).To(ConsistOf(forecast.Stock.Survivors))
+		}
+	},
+		Entry("with Downrank, which keeps each zone", true, "0", 3, []int{1, 1, 1}),
+		Entry("without it, where Kruise loses one", false, "0", 3, []int{0, 1, 2}),
+		Entry("with Downrank and a partition", true, "3", 3, []int{1, 1, 1}),
+		Entry("without it, with a partition in percent", false, `"50%"`, 4, []int{0, 2, 2}),
+	)
+})
