@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/downrank/downrank/internal/controllers"
 	"github.com/downrank/downrank/internal/dump"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
@@ -50,7 +49,7 @@ func addInput(command *cobra.Command, registry rankers.Registry) *input {
 	flags := command.Flags()
 	flags.StringArrayVarP(&in.files, "filename", "f", nil, "Read the cluster from a file or folder, or from standard input with -; may be repeated")
 	flags.StringVar(&in.policyFile, "policy", "", "Policy file to use (default: the cluster's policy, or else the built-in one)")
-	flags.StringVar(&in.policyConfigMap, "policy-configmap", controllers.DefaultPolicyConfigMap.String(), "NAMESPACE/NAME of the cluster's policy")
+	flags.StringVar(&in.policyConfigMap, "policy-configmap", policy.DefaultConfigMap.String(), "NAMESPACE/NAME of the cluster's policy")
 	flags.BoolVar(&in.probe, "probe", false, "Contact the pods and the Prometheus server that the policy names, and read its token and CA files")
 	command.MarkFlagsMutuallyExclusive("policy", "policy-configmap")
 	in.connection = addConnection(command, true)

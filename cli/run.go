@@ -18,7 +18,8 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/downrank/downrank/internal/controllers"
+	"github.com/downrank/downrank/controllers"
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -92,7 +93,7 @@ func completeRun(command *cobra.Command, options *controllers.Options, policyCon
 		lease = fmt.Sprintf("downrank-%x", digest[:4])
 	}
 	options.Lease.Name = cmp.Or(options.Lease.Name, lease)
-	options.Lease.Namespace = cmp.Or(options.Lease.Namespace, options.PolicyConfigMap.Namespace, controllers.DefaultPolicyConfigMap.Namespace)
+	options.Lease.Namespace = cmp.Or(options.Lease.Namespace, options.PolicyConfigMap.Namespace, policy.DefaultConfigMap.Namespace)
 	return nil
 }
 

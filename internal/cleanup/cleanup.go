@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/downrank/downrank/api/v1alpha1"
-	"github.com/downrank/downrank/internal/controllers"
+	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/feed"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
@@ -114,7 +114,7 @@ func (c *Cleaner) list(ctx context.Context, resource schema.GroupVersionResource
 
 func (c *Cleaner) unmark(ctx context.Context, pod target) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		_, err := controllers.PatchCost(ctx, c.Cluster.Metadata, pod.name, pod.uid, pod.resourceVersion, pod.cost, 0)
+		_, err := costwriter.Patch(ctx, c.Cluster.Metadata, pod.name, pod.uid, pod.resourceVersion, pod.cost, 0)
 		if !apierrors.IsConflict(err) {
 			return err
 		}

@@ -11,15 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/downrank/downrank/internal/controllers"
+	"github.com/downrank/downrank/internal/policy"
 )
+
+// LeaseLabels are on the operator's Lease, so that it can be found in any namespace.
+var LeaseLabels = map[string]string{"app.kubernetes.io/name": "downrank"}
 
 // Leases returns the Leases of Downrank's operators, by whether one is running.
 func (c *Cleaner) Leases(ctx context.Context) (held, free []coordinationv1.Lease, err error) {
-	options := metav1.ListOptions{LabelSelector: labels.Set(controllers.LeaseLabels).String()}
+	options := metav1.ListOptions{LabelSelector: labels.Set(LeaseLabels).String()}
 	list, err := c.Cluster.Typed.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
 	if apierrors.IsForbidden(err) {
-		list, err = c.Cluster.Typed.CoordinationV1().Leases(controllers.DefaultPolicyConfigMap.Namespace).List(ctx, options)
+		list, err = c.Cluster.Typed.CoordinationV1().Leases(policy.DefaultConfigMap.Namespace).List(ctx, options)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -8,10 +8,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/rankers"
 )
+
+// DefaultConfigMap holds the policy when no other is named.
+var DefaultConfigMap = types.NamespacedName{Namespace: "downrank-system", Name: "downrank"}
 
 //go:embed builtin.yaml
 var builtinSource []byte

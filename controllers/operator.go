@@ -26,6 +26,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/downrank/downrank/internal/cleanup"
 	"github.com/downrank/downrank/internal/feed"
 	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -34,12 +35,6 @@ import (
 
 // workers is how many groups are written side by side. Within a group, writes go one by one, in order.
 const workers = 8
-
-// LeaseLabels are on the operator's Lease, so that it can be found in any namespace.
-var LeaseLabels = map[string]string{"app.kubernetes.io/name": "downrank"}
-
-// DefaultPolicyConfigMap is read when no other is named.
-var DefaultPolicyConfigMap = types.NamespacedName{Namespace: "downrank-system", Name: "downrank"}
 
 // Options configures the operator.
 type Options struct {
@@ -123,7 +118,7 @@ func managerOptions(log logr.Logger, options Options) manager.Options {
 		// The manager does not hand its caller's context, and with it the logger, to what it runs.
 		BaseContext:    func() context.Context { return logr.NewContext(context.Background(), log) },
 		LeaderElection: options.LeaderElect, LeaderElectionNamespace: options.Lease.Namespace, LeaderElectionID: options.Lease.Name,
-		LeaderElectionLabels: LeaseLabels, LeaderElectionReleaseOnCancel: true,
+		LeaderElectionLabels: cleanup.LeaseLabels, LeaderElectionReleaseOnCancel: true,
 		// A standby notices a renewal and the expiry each up to 2.2 retry periods late. With these it leads
 		// within the customary 15 s of the leader's death.
 		LeaseDuration: new(12 * time.Second), RenewDeadline: new(10 * time.Second), RetryPeriod: new(time.Second),

@@ -38,7 +38,7 @@ type policySource struct {
 func newPolicySource(log logr.Logger, cluster *feed.Cluster, events *events, options Options) *policySource {
 	s := &policySource{
 		events: events, registry: options.Registry,
-		name: cmp.Or(options.PolicyConfigMap, DefaultPolicyConfigMap), required: options.PolicyConfigMap.Name != "",
+		name: cmp.Or(options.PolicyConfigMap, policy.DefaultConfigMap), required: options.PolicyConfigMap.Name != "",
 	}
 	s.log = log.WithValues("configMap", s.name.String())
 	s.feed = feed.New(cluster.Typed.CoreV1().ConfigMaps(s.name.Namespace), feed.Sink[*corev1.ConfigMap, *corev1.ConfigMap]{

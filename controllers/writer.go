@@ -2,22 +2,17 @@ package controllers
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"strconv"
 	"time"
 
 	"golang.org/x/time/rate"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 
-	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/snapshot"
-	"github.com/downrank/downrank/rankers"
 )
 
 const (
@@ -96,7 +91,7 @@ func (w *costWriter) send(ctx context.Context, write planner.Write) (result stri
 	defer cancel()
 	pod := write.Pod
 	w.index.ExpectCost(pod, write.Result())
-	written, err := PatchCost(ctx, w.pods, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID, pod.ResourceVersion, pod.Cost, write.Cost)
+	written, err := costwriter.Patch(ctx, w.pods, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID, pod.ResourceVersion, pod.Cost, write.Cost)
 	switch {
 	case err == nil:
 		if cost := snapshot.CostOf(written.Annotations); cost != write.Result() {
@@ -117,31 +112,4 @@ func (w *costWriter) send(ctx context.Context, write planner.Write) (result stri
 		result = resultError
 	}
 	return result, fmt.Errorf("pod %s: %w", pod.Name, err)
-}
-
-// PatchCost sets a pod's cost, or with cost 0 removes what Downrank wrote. The UID and the resource
-// version make it fail on a pod that was replaced, or whose cost someone has set since it was read.
-func PatchCost(ctx context.Context, client metadata.Interface, name types.NamespacedName, uid types.UID, resourceVersion string, current rankers.Cost, cost int32) (*metav1.PartialObjectMetadata, error) {
-	var value *string
-	if cost != 0 {
-		value = new(strconv.Itoa(int(cost)))
-	}
-	var patch struct {
-		Metadata struct {
-			UID             types.UID          `json:"uid"`
-			ResourceVersion string             `json:"resourceVersion"`
-			Annotations     map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.ResourceVersion = uid, resourceVersion
-	patch.Metadata.Annotations = map[string]*string{v1alpha1.WrittenCostAnnotation: value}
-	if cost != 0 || current.Origin == rankers.OwnCost {
-		patch.Metadata.Annotations[v1alpha1.CostAnnotation] = value
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return nil, err
-	}
-	return client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(name.Namespace).
-		Patch(ctx, name.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: "downrank"})
 }
