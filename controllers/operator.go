@@ -11,30 +11,22 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/downrank/downrank/controllers/internal/clustercache"
+	"github.com/downrank/downrank/controllers/internal/cost"
+	"github.com/downrank/downrank/controllers/internal/events"
+	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/internal/cleanup"
 	"github.com/downrank/downrank/internal/feed"
-	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
-
-// workers is how many groups are written side by side. Within a group, writes go one by one, in order.
-const workers = 8
 
 // Options configures the operator.
 type Options struct {
@@ -65,41 +57,20 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("making the manager: %w", err)
 	}
-	events := newEvents(ctx, cluster)
-	groups := newTracker()
+	recorder, stopEvents := events.Start(ctx, cluster.Typed.CoreV1())
+	defer stopEvents()
+	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
+	reporter := policysource.Reporter{Source: source, Events: recorder}
+	groups := cost.NewTracker()
 	index := snapshot.NewIndex(groups)
-	access, err := signals.ClusterAccess(cluster, index, true)
-	if err != nil {
-		return fmt.Errorf("making clients: %w", err)
-	}
-	policies := newPolicySource(log, cluster, events, options)
-	watches := &watches{cluster: cluster, index: index, policies: policies, synced: make(chan struct{}), readable: map[schema.GroupKind]bool{}}
-	r := &reconciler{
-		index: index, groups: groups, watches: watches, events: events, dryRun: options.DryRun, failing: semaphore.NewWeighted(workers / 4),
-		pollers: signals.NewPollers(access, signalObserver{log, groups, policies}),
-		writer:  &costWriter{pods: cluster.Metadata, index: index, limiter: rate.NewLimiter(rate.Limit(options.WriteQPS), max(1, int(options.WriteQPS/10)))},
-	}
-	if r.status, err = newStatusPublisher(cluster, r, options.WriteQPS); err != nil {
-		return fmt.Errorf("making clients: %w", err)
-	}
-	groupController, err := controller.NewTyped("groups", mgr, controller.TypedOptions[snapshot.GroupKey]{
-		Reconciler: r, MaxConcurrentReconciles: workers, UsePriorityQueue: new(true),
-		LogConstructor: func(key *snapshot.GroupKey) logr.Logger {
-			if key == nil {
-				return log
-			}
-			return log.WithValues("group", key.String())
-		},
-	})
-	if err != nil {
-		return err
-	}
+	cache := clustercache.New(cluster, index, reporter)
 	if err := errors.Join(
-		mgr.Add(watches),
-		groupController.Watch(source.TypedFunc[snapshot.GroupKey](r.startLeading)),
+		mgr.Add(source),
+		mgr.Add(reporter),
+		mgr.Add(cache),
+		cost.Add(mgr, cost.Options{Cluster: cluster, Index: index, Tracker: groups, Cache: cache, Policies: reporter, WriteQPS: options.WriteQPS, DryRun: options.DryRun}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("caches", func(*http.Request) error { return watches.ready() }),
-		registerMetrics(metrics.Registry, r, policies),
+		mgr.AddReadyzCheck("caches", func(*http.Request) error { return cache.Ready() }),
 	); err != nil {
 		return err
 	}
@@ -122,38 +93,5 @@ func managerOptions(log logr.Logger, options Options) manager.Options {
 		// A standby notices a renewal and the expiry each up to 2.2 retry periods late. With these it leads
 		// within the customary 15 s of the leader's death.
 		LeaseDuration: new(12 * time.Second), RenewDeadline: new(10 * time.Second), RetryPeriod: new(time.Second),
-	}
-}
-
-// startLeading is the controller's only source. Until it runs, the index is kept warm and nothing is queued.
-func (r *reconciler) startLeading(ctx context.Context, queue workqueue.TypedRateLimitingInterface[snapshot.GroupKey]) error {
-	prioritised, ok := queue.(priorityqueue.PriorityQueue[snapshot.GroupKey])
-	if !ok {
-		return fmt.Errorf("the controller's queue is a %T, which has no priorities", queue)
-	}
-	go r.lead(ctx, prioritised)
-	return nil
-}
-
-func (r *reconciler) lead(ctx context.Context, queue priorityqueue.PriorityQueue[snapshot.GroupKey]) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-r.watches.synced:
-	}
-	r.watches.policies.startReporting()
-	go r.status.run(ctx)
-	r.groups.attach(queue)
-	for {
-		rules, replaced := r.watches.policy.get()
-		if rules != nil {
-			r.pollers.Follow(ctx, rules)
-			r.groups.replanAll(r.index.Groups())
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-replaced:
-		}
 	}
 }

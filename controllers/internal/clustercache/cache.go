@@ -1,4 +1,5 @@
-package controllers
+// Package clustercache keeps the snapshot index current, on a standby too.
+package clustercache
 
 import (
 	"context"
@@ -13,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/downrank/downrank/controllers/internal/events"
+	"github.com/downrank/downrank/controllers/internal/latest"
+	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/internal/feed"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -20,26 +24,39 @@ import (
 
 const customOwnerRetry = time.Minute
 
-// watches keeps the index current, on a standby too.
-type watches struct {
+// Cache is a manager.Runnable.
+type Cache struct {
 	cluster  *feed.Cluster
 	index    *snapshot.Index
-	policies *policySource
+	policies policysource.Reporter
 	// synced is closed when the index is whole.
 	synced chan struct{}
 	// policy is the one in force: the last good one, once the index holds all that it reads.
-	policy latest[policy.Policy]
+	policy latest.Value[policy.Policy]
 
 	mutex sync.Mutex
 	// readable has an entry for each custom kind of owner that is watched; false if listing it failed.
 	readable map[schema.GroupKind]bool
 }
 
-func (*watches) NeedLeaderElection() bool { return false }
+// New returns a cache that fills the index once it is started.
+func New(cluster *feed.Cluster, index *snapshot.Index, policies policysource.Reporter) *Cache {
+	return &Cache{cluster: cluster, index: index, policies: policies, synced: make(chan struct{}), readable: map[schema.GroupKind]bool{}}
+}
 
-func (w *watches) ready() error {
+// Synced is closed when the index is whole.
+func (c *Cache) Synced() <-chan struct{} { return c.synced }
+
+// Policy returns the policy in force, and a channel that is closed when it is replaced.
+func (c *Cache) Policy() (*policy.Policy, <-chan struct{}) { return c.policy.Get() }
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (*Cache) NeedLeaderElection() bool { return false }
+
+// Ready is the readiness check.
+func (c *Cache) Ready() error {
 	select {
-	case <-w.synced:
+	case <-c.synced:
 		return nil
 	default:
 		return errors.New("the caches have not synced")
@@ -47,16 +64,16 @@ func (w *watches) ready() error {
 }
 
 // Start implements manager.Runnable.
-func (w *watches) Start(ctx context.Context) error {
+func (c *Cache) Start(ctx context.Context) error {
 	// The policy comes first, since it says which annotations the pod records keep.
-	if !w.policies.start(ctx) {
+	if policysource.Await(ctx, c.policies.Source) == nil {
 		return nil
 	}
-	others := append(w.cluster.Owners(w.index), w.cluster.Nodes(w.index), w.cluster.NamespaceLabels(w.index))
+	others := append(c.cluster.Owners(c.index), c.cluster.Nodes(c.index), c.cluster.NamespaceLabels(c.index))
 	defer feed.Start(ctx, others...)()
 
 	converter, kept := snapshot.NewConverter(nil), sets.New[string]()
-	version, err := w.cluster.Version(ctx)
+	version, err := c.cluster.Version(ctx)
 	if err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Pods are counted as the newest scheduler counts them")
 	}
@@ -64,22 +81,25 @@ func (w *watches) Start(ctx context.Context) error {
 	stopPods := func() {}
 	defer func() { stopPods() }()
 	for first := true; ; first = false {
-		rules, replaced := w.policies.good.get()
+		state, replaced := c.policies.Source.Current()
+		rules := state.Policy
 		if first || rules != nil && !kept.HasAll(rules.PodAnnotations...) {
 			if rules != nil {
 				kept.Insert(rules.PodAnnotations...)
 			}
 			stopPods()
-			pods := w.cluster.Pods(w.index, converter.Keeping(sets.List(kept)))
+			pods := c.cluster.Pods(c.index, converter.Keeping(sets.List(kept)))
 			stopPods = startStoppable(ctx, pods)
 			if !feed.AwaitSync(ctx, slices.Concat(pods, others)...) {
 				return nil
 			}
 		}
-		w.policy.set(rules)
+		if rules != c.policy.Load() {
+			c.policy.Set(rules)
+		}
 		if first {
 			logr.FromContextOrDiscard(ctx).Info("The caches have synced")
-			close(w.synced)
+			close(c.synced)
 		}
 		select {
 		case <-ctx.Done():
@@ -98,24 +118,24 @@ func startStoppable(ctx context.Context, feeds []feed.Feed) (stop func()) {
 	}
 }
 
-// expectsOwner reports whether owners of that kind will show in the index, and starts to watch a kind
+// ExpectsOwner reports whether owners of that kind will show in the index, and starts to watch a kind
 // that is new. One that cannot be read is ranked all the same, from its pods alone.
-func (w *watches) expectsOwner(ctx context.Context, kind schema.GroupKind) bool {
+func (c *Cache) ExpectsOwner(ctx context.Context, kind schema.GroupKind) bool {
 	if snapshot.IsStandard(kind) {
 		return true
 	}
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if _, watched := w.readable[kind]; !watched {
-		w.readable[kind] = true
-		go w.watchCustomOwner(ctx, kind)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if _, watched := c.readable[kind]; !watched {
+		c.readable[kind] = true
+		go c.watchCustomOwner(ctx, kind)
 	}
-	return w.readable[kind]
+	return c.readable[kind]
 }
 
-func (w *watches) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
+func (c *Cache) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
 	for {
-		feeds, err := w.cluster.CustomOwners(w.index, kind)
+		feeds, err := c.cluster.CustomOwners(c.index, kind)
 		for i := 0; err == nil && i < len(feeds); i++ {
 			err = feeds[i].Load(ctx, func(int) {})
 		}
@@ -124,16 +144,16 @@ func (w *watches) watchCustomOwner(ctx context.Context, kind schema.GroupKind) {
 		if refused {
 			retry = customOwnerRetry
 		}
-		w.mutex.Lock()
-		news := refused && w.readable[kind]
-		w.readable[kind] = !refused
-		w.mutex.Unlock()
+		c.mutex.Lock()
+		news := refused && c.readable[kind]
+		c.readable[kind] = !refused
+		c.mutex.Unlock()
 		if err == nil {
 			feed.Start(ctx, feeds...)()
 			return
 		}
 		if news && ctx.Err() == nil {
-			w.policies.warn(reasonOwnerUnreadable, withoutOwner(kind)+": "+err.Error())
+			c.policies.Warn(events.OwnerUnreadable, withoutOwner(kind)+": "+err.Error())
 		}
 		select {
 		case <-ctx.Done():

@@ -1,6 +1,8 @@
-package controllers
+// Package status publishes each group's order as a PodGroupCost.
+package status
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -28,16 +30,29 @@ const (
 	// statusGather lets a group that is filling up come to rest before its status is first written.
 	statusGather = time.Second
 	crdRecheck   = 30 * time.Second
+	longestRetry = 5 * time.Minute
+	writeTimeout = 30 * time.Second
 )
 
 type statusClient = gentype.ClientWithList[*v1alpha1.PodGroupCost, *v1alpha1.PodGroupCostList]
 
-// statusPublisher keeps each group's PodGroupCost current. It has its own queue, worker and rate
+// Description is what a group's PodGroupCost should be.
+type Description struct {
+	// Known is false when there is nothing to say yet; Status is nil when there should be no object.
+	Known  bool
+	Status *v1alpha1.PodGroupCostStatus
+	// Optional is true when the object is to be kept current if it exists, but not made.
+	Optional bool
+	// Moving is true when the Status is about to change again.
+	Moving bool
+}
+
+// Publisher keeps each group's PodGroupCost current. It has its own queue, worker and rate
 // limit, so that it never delays a pod write.
-type statusPublisher struct {
+type Publisher struct {
 	cluster  *feed.Cluster
 	client   func(namespace string) *statusClient
-	describe func(key snapshot.GroupKey, exists bool) description
+	describe func(key snapshot.GroupKey, exists bool) Description
 	groups   func() []snapshot.GroupKey
 	limiter  *rate.Limiter
 	cache    statusCache
@@ -50,7 +65,8 @@ type statusPublisher struct {
 // pacing is the worker's memory of one group.
 type pacing struct{ lastWrite, movingSince time.Time }
 
-func newStatusPublisher(cluster *feed.Cluster, r *reconciler, writeQPS float64) (*statusPublisher, error) {
+// NewPublisher returns a publisher that does not run yet.
+func NewPublisher(cluster *feed.Cluster, index *snapshot.Index, describe func(snapshot.GroupKey, bool) Description, writeQPS float64) (*Publisher, error) {
 	scheme := runtime.NewScheme()
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -58,8 +74,8 @@ func newStatusPublisher(cluster *feed.Cluster, r *reconciler, writeQPS float64) 
 	config := rest.CopyConfig(cluster.Config)
 	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &v1alpha1.GroupVersion, serializer.NewCodecFactory(scheme).WithoutConversion()
 	restClient, err := rest.RESTClientForConfigAndClient(config, cluster.HTTP)
-	return &statusPublisher{
-		cluster: cluster, describe: r.describe, groups: r.index.Groups, limiter: rate.NewLimiter(rate.Limit(writeQPS/5), 1),
+	return &Publisher{
+		cluster: cluster, describe: describe, groups: index.Groups, limiter: rate.NewLimiter(rate.Limit(writeQPS/5), 1),
 		cache: statusCache{records: map[types.NamespacedName]*published{}},
 		client: func(namespace string) *statusClient {
 			return gentype.NewClientWithList("podgroupcosts", restClient, runtime.NewParameterCodec(scheme), namespace,
@@ -69,7 +85,8 @@ func newStatusPublisher(cluster *feed.Cluster, r *reconciler, writeQPS float64) 
 	}, err
 }
 
-func (p *statusPublisher) notify(key snapshot.GroupKey) {
+// Notify says that a group's status may have changed.
+func (p *Publisher) Notify(key snapshot.GroupKey) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.queue != nil && key.Owner.Kind != "" {
@@ -77,14 +94,14 @@ func (p *statusPublisher) notify(key snapshot.GroupKey) {
 	}
 }
 
-func (p *statusPublisher) setQueue(queue workqueue.TypedRateLimitingInterface[snapshot.GroupKey]) {
+func (p *Publisher) setQueue(queue workqueue.TypedRateLimitingInterface[snapshot.GroupKey]) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.queue = queue
 }
 
-// run publishes whenever the CRD is served, and says once for each spell that it is not.
-func (p *statusPublisher) run(ctx context.Context) {
+// Run publishes whenever the CRD is served, and says once for each spell that it is not.
+func (p *Publisher) Run(ctx context.Context) {
 	for said := false; ; {
 		if err := p.probe(ctx); err == nil {
 			said = false
@@ -103,7 +120,7 @@ func (p *statusPublisher) run(ctx context.Context) {
 }
 
 // probe succeeds if the objects can be listed in any namespace.
-func (p *statusPublisher) probe(ctx context.Context) (err error) {
+func (p *Publisher) probe(ctx context.Context) (err error) {
 	for _, namespace := range p.cluster.Namespaces {
 		if _, err = p.client(namespace).List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
 			break
@@ -112,7 +129,7 @@ func (p *statusPublisher) probe(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *statusPublisher) publishWhileServed(ctx context.Context) {
+func (p *Publisher) publishWhileServed(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[snapshot.GroupKey](statusInterval, longestRetry))
 	context.AfterFunc(ctx, queue.ShutDown)
@@ -125,7 +142,7 @@ func (p *statusPublisher) publishWhileServed(ctx context.Context) {
 		return
 	}
 	for _, key := range p.groups() {
-		p.notify(key)
+		p.Notify(key)
 	}
 	paces := map[snapshot.GroupKey]pacing{}
 	for {
@@ -151,18 +168,18 @@ func (p *statusPublisher) publishWhileServed(ctx context.Context) {
 	}
 }
 
-func (p *statusPublisher) feeds() (feeds []feed.Feed) {
+func (p *Publisher) feeds() (feeds []feed.Feed) {
 	for _, namespace := range p.cluster.Namespaces {
 		feeds = append(feeds, feed.New(p.client(namespace), feed.Sink[*v1alpha1.PodGroupCost, *published]{
 			Name: "podgroupcosts", Convert: publishedOf, Dispensable: p.cluster.OneOfSeveral(),
 			Set: func(record *published) {
 				if old := p.cache.swap(record.name, record); old == nil || old.digest != record.digest {
-					p.notify(record.group)
+					p.Notify(record.group)
 				}
 			},
 			Delete: func(name types.NamespacedName) {
 				if old := p.cache.swap(name, nil); old != nil {
-					p.notify(old.group)
+					p.Notify(old.group)
 				}
 			},
 			Known: func() []types.NamespacedName { return p.cache.names(namespace) },
@@ -172,7 +189,7 @@ func (p *statusPublisher) feeds() (feeds []feed.Feed) {
 }
 
 // publish returns how soon to look at the group again, or 0.
-func (p *statusPublisher) publish(ctx context.Context, key snapshot.GroupKey, paces map[snapshot.GroupKey]pacing) (time.Duration, error) {
+func (p *Publisher) publish(ctx context.Context, key snapshot.GroupKey, paces map[snapshot.GroupKey]pacing) (time.Duration, error) {
 	pace := paces[key]
 	if wait := statusInterval - time.Since(pace.lastWrite); wait > 0 {
 		return wait, nil
@@ -183,10 +200,10 @@ func (p *statusPublisher) publish(ctx context.Context, key snapshot.GroupKey, pa
 	ours := current != nil && current.group == key
 	wanted := p.describe(key, ours)
 	switch {
-	case !wanted.known, !ours && (wanted.status == nil || wanted.optional), ours && wanted.status != nil && current.digest == digestOf(*wanted.status):
+	case !wanted.Known, !ours && (wanted.Status == nil || wanted.Optional), ours && wanted.Status != nil && current.digest == digestOf(*wanted.Status):
 		return 0, nil
-	case wanted.moving && (pace.movingSince.IsZero() || time.Since(pace.movingSince) < statusInterval):
-		paces[key] = pacing{movingSince: earliest(pace.movingSince, time.Now())}
+	case wanted.Moving && (pace.movingSince.IsZero() || time.Since(pace.movingSince) < statusInterval):
+		paces[key] = pacing{movingSince: cmp.Or(pace.movingSince, time.Now())}
 		return 2 * statusGather, nil
 	}
 	if err := p.limiter.Wait(ctx); err != nil {
@@ -194,16 +211,16 @@ func (p *statusPublisher) publish(ctx context.Context, key snapshot.GroupKey, pa
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := p.store(ctx, key, name, current, wanted.status)
+	err := p.store(ctx, key, name, current, wanted.Status)
 	// A group that is gone is never looked at again, and its entry would stay for ever.
-	if wanted.status != nil {
+	if wanted.Status != nil {
 		paces[key] = pacing{lastWrite: time.Now()}
 	}
 	return 0, err
 }
 
 // store makes the object hold the status, or with nil deletes it.
-func (p *statusPublisher) store(ctx context.Context, key snapshot.GroupKey, name types.NamespacedName, current *published, status *v1alpha1.PodGroupCostStatus) error {
+func (p *Publisher) store(ctx context.Context, key snapshot.GroupKey, name types.NamespacedName, current *published, status *v1alpha1.PodGroupCostStatus) error {
 	client := p.client(name.Namespace)
 	if current != nil && (status == nil || current.group != key) {
 		err := client.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(current.uid))})

@@ -1,4 +1,4 @@
-package controllers
+package cost
 
 import (
 	"testing"
@@ -9,5 +9,5 @@ import (
 
 func TestSpecs(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "controllers")
+	RunSpecs(t, "controllers/internal/cost")
 }

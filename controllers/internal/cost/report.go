@@ -1,4 +1,4 @@
-package controllers
+package cost
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/controllers/internal/events"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
@@ -26,7 +27,7 @@ type reported struct {
 func (r *reconciler) warn(ctx context.Context, workload snapshot.GroupKey, trouble obstacle) {
 	logr.FromContextOrDiscard(ctx).Info("A group needs attention", "reason", trouble.reason, "message", trouble.message)
 	if workload.Owner.Kind != "" {
-		r.events.warn(referenceTo(workload), trouble.reason, trouble.message)
+		r.events.Warn(referenceTo(workload), trouble.reason, trouble.message)
 	}
 }
 
@@ -35,7 +36,7 @@ func (r *reconciler) reportPlan(ctx context.Context, group *snapshot.Group, plan
 	switch {
 	case plan.Skip != nil && plan.Skip.NeedsAttention():
 		trouble = obstacle{string(plan.Skip.Reason), "Not ranked: " + plan.Skip.Message}
-	case blocked.reason == reasonContended:
+	case blocked.reason == events.Contended:
 		trouble = blocked
 	}
 	if trouble.reason != "" && trouble.reason != work.reported.trouble {
@@ -57,7 +58,7 @@ func (r *reconciler) reportHints(group *snapshot.Group, known map[types.UID]stri
 			bad = map[types.UID]string{}
 		}
 		if bad[pod.UID] = pod.RawHint; known[pod.UID] != pod.RawHint {
-			r.events.warn(&corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, reasonInvalidHint,
+			r.events.Warn(&corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, events.InvalidHint,
 				fmt.Sprintf("%s is %q, which is no 32-bit integer, and counts as absent", v1alpha1.HintAnnotation, text.Shorten(pod.RawHint, 100)))
 		}
 	}
@@ -69,10 +70,14 @@ func (r *reconciler) reportWriteFault(ctx context.Context, work *groupWork, faul
 		work.reported.writeFault = false
 		return obstacle{}
 	}
-	trouble := obstacle{reasonWriteFailed, text.Shorten("Cannot write a cost: "+fault.Error(), 1024)}
+	trouble := obstacle{events.WriteFailed, text.Shorten("Cannot write a cost: "+fault.Error(), 1024)}
 	if !work.reported.writeFault {
 		work.reported.writeFault = true
 		r.warn(ctx, work.workload, trouble)
 	}
 	return trouble
+}
+
+func referenceTo(key snapshot.GroupKey) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: key.Owner.APIVersion, Kind: key.Owner.Kind, Namespace: key.Namespace, Name: key.Owner.Name, UID: key.Owner.UID}
 }

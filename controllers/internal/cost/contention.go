@@ -1,4 +1,4 @@
-package controllers
+package cost
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/downrank/downrank/controllers/internal/events"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/rankers"
 )
@@ -59,7 +60,7 @@ func (c *contention) backsOff(writes []planner.Write, now time.Time) bool {
 }
 
 func (c *contention) obstacle() obstacle {
-	return obstacle{reasonContended, fmt.Sprintf(
+	return obstacle{events.Contended, fmt.Sprintf(
 		"Another controller keeps changing or deleting the cost of pod %s. Downrank writes no cost here until %s; opt the workload out of one of the two",
 		c.pod, c.until.UTC().Format(time.RFC3339))}
 }

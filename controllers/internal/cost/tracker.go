@@ -1,4 +1,4 @@
-package controllers
+package cost
 
 import (
 	"cmp"
@@ -62,8 +62,8 @@ type trackedGroup struct {
 	work groupWork
 }
 
-// tracker turns changes into queue entries, for those groups only whose profile reads what changed.
-type tracker struct {
+// Tracker turns changes into queue entries, for those groups only whose profile reads what changed.
+type Tracker struct {
 	mutex sync.Mutex
 	// queue is nil until this replica leads.
 	queue  priorityqueue.PriorityQueue[snapshot.GroupKey]
@@ -72,17 +72,18 @@ type tracker struct {
 	nodesChanged bool
 }
 
-var _ snapshot.Listener = (*tracker)(nil)
+var _ snapshot.Listener = (*Tracker)(nil)
 
-func newTracker() *tracker { return &tracker{groups: map[snapshot.GroupKey]*trackedGroup{}} }
+// NewTracker returns a tracker that queues nothing until this replica leads.
+func NewTracker() *Tracker { return &Tracker{groups: map[snapshot.GroupKey]*trackedGroup{}} }
 
-func (t *tracker) attach(queue priorityqueue.PriorityQueue[snapshot.GroupKey]) {
+func (t *Tracker) attach(queue priorityqueue.PriorityQueue[snapshot.GroupKey]) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.queue = queue
 }
 
-func (t *tracker) group(key snapshot.GroupKey) *trackedGroup {
+func (t *Tracker) group(key snapshot.GroupKey) *trackedGroup {
 	if t.groups[key] == nil {
 		t.groups[key] = &trackedGroup{}
 	}
@@ -90,7 +91,7 @@ func (t *tracker) group(key snapshot.GroupKey) *trackedGroup {
 }
 
 // change calls apply unless this replica is a standby.
-func (t *tracker) change(key snapshot.GroupKey, apply func(*trackedGroup)) {
+func (t *Tracker) change(key snapshot.GroupKey, apply func(*trackedGroup)) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.queue != nil {
@@ -98,11 +99,11 @@ func (t *tracker) change(key snapshot.GroupKey, apply func(*trackedGroup)) {
 	}
 }
 
-func (t *tracker) enqueue(key snapshot.GroupKey, after time.Duration, priority int) {
+func (t *Tracker) enqueue(key snapshot.GroupKey, after time.Duration, priority int) {
 	t.queue.AddWithOpts(priorityqueue.AddOpts{After: max(0, after), Priority: &priority}, key)
 }
 
-func (t *tracker) replanAll(keys []snapshot.GroupKey) {
+func (t *Tracker) replanAll(keys []snapshot.GroupKey) {
 	for _, key := range keys {
 		t.change(key, func(group *trackedGroup) {
 			group.news.changed |= snapshot.Membership
@@ -111,7 +112,7 @@ func (t *tracker) replanAll(keys []snapshot.GroupKey) {
 	}
 }
 
-func (t *tracker) GroupChanged(key snapshot.GroupKey, input rankers.Input) {
+func (t *Tracker) GroupChanged(key snapshot.GroupKey, input rankers.Input) {
 	t.change(key, func(group *trackedGroup) {
 		group.news.changed |= input
 		if group.news.since.IsZero() && (group.outcome.state == "" || input&(group.outcome.reads|snapshot.Membership) != 0) {
@@ -121,14 +122,14 @@ func (t *tracker) GroupChanged(key snapshot.GroupKey, input rankers.Input) {
 	})
 }
 
-func (t *tracker) CostTampered(pod *rankers.Pod) {
+func (t *Tracker) CostTampered(pod *rankers.Pod) {
 	t.change(snapshot.GroupOf(pod.Shape), func(group *trackedGroup) {
 		writerConflicts.Inc()
 		group.news.tampered = append(group.news.tampered, pod)
 	})
 }
 
-func (t *tracker) NodesChanged() {
+func (t *Tracker) NodesChanged() {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.queue != nil && !t.nodesChanged {
@@ -137,7 +138,7 @@ func (t *tracker) NodesChanged() {
 	}
 }
 
-func (t *tracker) checkDomains() {
+func (t *Tracker) checkDomains() {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.nodesChanged = false
@@ -149,7 +150,7 @@ func (t *tracker) checkDomains() {
 	}
 }
 
-func (t *tracker) signalChanged(key snapshot.GroupKey, minRewriteInterval time.Duration) {
+func (t *Tracker) signalChanged(key snapshot.GroupKey, minRewriteInterval time.Duration) {
 	t.change(key, func(group *trackedGroup) {
 		due := time.Now().Add(max(0, minRewriteInterval-time.Since(group.lastSignalRewrite)))
 		group.news.signalDue = earliest(group.news.signalDue, due)
@@ -158,7 +159,7 @@ func (t *tracker) signalChanged(key snapshot.GroupKey, minRewriteInterval time.D
 }
 
 // take hands a worker the group and its news. A signal that is not due yet stays behind.
-func (t *tracker) take(key snapshot.GroupKey) (*groupWork, outcome, news) {
+func (t *Tracker) take(key snapshot.GroupKey) (*groupWork, outcome, news) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	group := t.group(key)
@@ -171,19 +172,19 @@ func (t *tracker) take(key snapshot.GroupKey) (*groupWork, outcome, news) {
 }
 
 // interrupted reports whether the plan in hand is out of date, and the next one due.
-func (t *tracker) interrupted(key snapshot.GroupKey) bool {
+func (t *Tracker) interrupted(key snapshot.GroupKey) bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	group := t.group(key)
 	return !group.news.since.IsZero() && time.Since(group.news.since) >= group.outcome.gather
 }
 
-func (t *tracker) noteSignalRewrite(key snapshot.GroupKey) {
+func (t *Tracker) noteSignalRewrite(key snapshot.GroupKey) {
 	t.change(key, func(group *trackedGroup) { group.lastSignalRewrite = time.Now() })
 }
 
 // finish stores a reconcile's outcome, and queues the group again at the given time unless that is zero.
-func (t *tracker) finish(key snapshot.GroupKey, result outcome, again time.Time, priority int) {
+func (t *Tracker) finish(key snapshot.GroupKey, result outcome, again time.Time, priority int) {
 	t.change(key, func(group *trackedGroup) {
 		group.outcome = result
 		// The new plan may read what the old one did not, and so what changed while it was made.
@@ -201,7 +202,7 @@ func (t *tracker) finish(key snapshot.GroupKey, result outcome, again time.Time,
 }
 
 // forget drops a group that has no pods, unless one came meanwhile.
-func (t *tracker) forget(key snapshot.GroupKey) {
+func (t *Tracker) forget(key snapshot.GroupKey) {
 	t.change(key, func(group *trackedGroup) {
 		group.outcome, group.work = outcome{}, groupWork{}
 		if group.news.changed == 0 {
@@ -210,7 +211,7 @@ func (t *tracker) forget(key snapshot.GroupKey) {
 	})
 }
 
-func (t *tracker) outcomeOf(key snapshot.GroupKey) outcome {
+func (t *Tracker) outcomeOf(key snapshot.GroupKey) outcome {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if group := t.groups[key]; group != nil {
@@ -219,7 +220,7 @@ func (t *tracker) outcomeOf(key snapshot.GroupKey) outcome {
 	return outcome{}
 }
 
-func (t *tracker) eachOutcome(visit func(*outcome)) {
+func (t *Tracker) eachOutcome(visit func(*outcome)) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for _, group := range t.groups {

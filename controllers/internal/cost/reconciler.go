@@ -1,4 +1,4 @@
-package controllers
+package cost
 
 import (
 	"context"
@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sync/semaphore"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/downrank/downrank/controllers/internal/clustercache"
+	"github.com/downrank/downrank/controllers/internal/events"
+	"github.com/downrank/downrank/controllers/internal/status"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/signals"
@@ -49,19 +52,19 @@ type groupWork struct {
 // reconciler is keyed by group. It schedules its own retries, and so returns no errors.
 type reconciler struct {
 	index   *snapshot.Index
-	groups  *tracker
-	watches *watches
+	groups  *Tracker
+	cache   *clustercache.Cache
 	pollers *signals.Pollers
 	writer  *costWriter
-	status  *statusPublisher
-	events  *events
+	status  *status.Publisher
+	events  events.Recorder
 	failing *semaphore.Weighted
 	dryRun  bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key snapshot.GroupKey) (reconcile.Result, error) {
 	work, result, happened := r.groups.take(key)
-	rules := r.watches.policy.load()
+	rules := r.policy()
 	if rules == nil {
 		r.groups.forget(key)
 		return reconcile.Result{}, nil
@@ -74,7 +77,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 		group := r.index.Group(key)
 		if len(group.Members) == 0 {
 			r.groups.forget(key)
-			r.status.notify(key)
+			r.status.Notify(key)
 			return reconcile.Result{}, nil
 		}
 		if r.mustWait(ctx, rules, group, work) {
@@ -90,7 +93,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	again := r.write(ctx, key, rules, work, &result)
 	r.groups.finish(key, result, earliest(again, work.replanAt), work.priority())
 	if busy && len(work.writes.queue) == 0 {
-		r.status.notify(key)
+		r.status.Notify(key)
 	}
 	return reconcile.Result{}, nil
 }
@@ -112,10 +115,10 @@ func (r *reconciler) mustWait(ctx context.Context, rules *policy.Policy, group *
 	// The deletes of a scale-down arrive in any order, and an owner that is not here yet may opt out.
 	parentKind := group.Workload.OwnerKey().GroupKind
 	unsettled := group.Shrinking() ||
-		group.Owner == nil && r.watches.expectsOwner(ctx, kind) ||
+		group.Owner == nil && r.cache.ExpectsOwner(ctx, kind) ||
 		group.Owner != nil && group.Owner.Deleting ||
 		group.Parent == nil && parentKind == snapshot.Deployment ||
-		group.Parent == nil && parentKind == snapshot.Rollout && r.watches.expectsOwner(ctx, parentKind)
+		group.Parent == nil && parentKind == snapshot.Rollout && r.cache.ExpectsOwner(ctx, parentKind)
 	switch {
 	case !unsettled:
 		work.heldSince = time.Time{}
@@ -171,7 +174,7 @@ func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snap
 		work.reported.withheld = len(plan.Writes)
 		work.writes, result.obstacle = pendingWrites{}, obstacle{reasonPaused, "Downrank is paused or in a dry run, and writes no pod"}
 	case plan.Skip == nil && work.contention.backsOff(plan.Writes, now):
-		work.writes, result.obstacle, result.state = pendingWrites{}, work.contention.obstacle(), reasonContended
+		work.writes, result.obstacle, result.state = pendingWrites{}, work.contention.obstacle(), events.Contended
 		work.replanAt = earliest(work.replanAt, work.contention.until)
 	}
 	r.reportPlan(ctx, group, &plan, work, result.obstacle)
@@ -189,7 +192,7 @@ func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *po
 	}
 	if len(work.writes.queue) > 0 {
 		stale := r.writer.turn(ctx, &work.writes, work.priority() > priorityBegun, func() bool {
-			return r.watches.policy.load() != rules || r.groups.interrupted(key)
+			return r.policy() != rules || r.groups.interrupted(key)
 		})
 		if stale {
 			work.replanAt = earliest(work.replanAt, time.Now().Add(shortestGather))
@@ -198,7 +201,7 @@ func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *po
 	retryAt, fault := work.writes.nextRetry()
 	work.replanAt = earliest(work.replanAt, retryAt)
 	result.backlog = len(work.writes.queue) + len(work.writes.failures)
-	if result.obstacle.reason == "" || result.obstacle.reason == reasonWriteFailed {
+	if result.obstacle.reason == "" || result.obstacle.reason == events.WriteFailed {
 		result.obstacle = r.reportWriteFault(ctx, work, fault)
 	}
 	if len(work.writes.queue) > 0 {

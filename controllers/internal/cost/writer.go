@@ -1,4 +1,4 @@
-package controllers
+package cost
 
 import (
 	"context"

@@ -1,9 +1,11 @@
-package controllers
+package cost
 
 import (
 	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/downrank/downrank/controllers/internal/policysource"
 )
 
 const (
@@ -38,7 +40,7 @@ var (
 	signalAgeDesc   = prometheus.NewDesc("downrank_signal_age_seconds", "Time since a signal last gave a value.", []string{"profile", "ranker"}, nil)
 )
 
-func registerMetrics(registry prometheus.Registerer, r *reconciler, policies *policySource) error {
+func registerMetrics(registry prometheus.Registerer, r *reconciler, policies policysource.Source) error {
 	// A series that starts at its first increment hides that increment from rate().
 	for _, result := range writeResults {
 		writes.WithLabelValues(result)
@@ -55,7 +57,7 @@ func registerMetrics(registry prometheus.Registerer, r *reconciler, policies *po
 // gauges reads the operator's state at each scrape.
 type gauges struct {
 	*reconciler
-	policies *policySource
+	policies policysource.Source
 }
 
 func (gauges) Describe(into chan<- *prometheus.Desc) {
@@ -82,8 +84,9 @@ func (g gauges) Collect(into chan<- prometheus.Metric) {
 		gauge(podsDesc, float64(pods[state]), state)
 	}
 	gauge(backlogDesc, float64(backlog))
-	gauge(policyValidDesc, flag[g.policies.valid()])
-	rules := g.watches.policy.load()
+	state, _ := g.policies.Current()
+	gauge(policyValidDesc, flag[state != nil && state.Fault == nil])
+	rules := g.policy()
 	gauge(pausedDesc, flag[g.dryRun || rules != nil && rules.Paused])
 
 	// A profile may list a ranker twice; the older of the two is shown.
