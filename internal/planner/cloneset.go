@@ -7,32 +7,33 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-// revisionTurns makes each step of a simulated scale-down take a pod of the revision that Kruise would
-// shrink then. Its value is 0 for the pods whose turn it is.
-type revisionTurns struct {
+// revisionOrder makes each step of a simulated scale-down take a pod of the revision that Kruise would
+// shrink then. Its value is 0 for the pods of that revision.
+type revisionOrder struct {
 	set *kruise.CloneSet
 	// oldGoes says for each step whether an old pod goes.
 	oldGoes []bool
 }
 
-func newRevisionTurns(set *kruise.CloneSet, parts *division) revisionTurns {
-	// The pods that Downrank does not rank use up turns as well.
-	all, turns := slices.Concat(parts.first, parts.ranked, parts.last), revisionTurns{set: set}
+func newRevisionOrder(set *kruise.CloneSet, parts *candidates) revisionOrder {
+	// The pods that Downrank does not rank take up steps as well.
+	all := slices.Concat(parts.first, parts.ranked, parts.last)
+	order := revisionOrder{set: set}
 	places := make([]int, len(all))
 	for at := range places {
 		places[at] = at
 	}
 	for _, at := range kruise.Arrange(set, places, func(at int) *rankers.Pod { return all[at].Pod }) {
 		if at >= len(parts.first) && at < len(parts.first)+len(parts.ranked) {
-			turns.oldGoes = append(turns.oldGoes, set.Old(all[at].Pod))
+			order.oldGoes = append(order.oldGoes, set.Old(all[at].Pod))
 		}
 	}
-	return turns
+	return order
 }
 
-func (revisionTurns) Traits() rankers.Traits { return rankers.Traits{LowestFirst: true, Guard: true} }
+func (revisionOrder) Traits() rankers.Traits { return rankers.Traits{LowestFirst: true, Guard: true} }
 
-func (r revisionTurns) Start(group *rankers.Group) rankers.Simulation {
+func (r revisionOrder) Start(group *rankers.Group) rankers.Simulation {
 	s := &revisionSimulation{oldGoes: r.oldGoes}
 	for _, candidate := range group.Candidates {
 		s.old = append(s.old, r.set.Old(candidate.Pod))

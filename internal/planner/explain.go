@@ -12,12 +12,12 @@ type Score struct {
 	Weighted   float64  `json:"weighted"`
 }
 
-// explain plays the order again, and notes for each place which ranker put its pod ahead of the rest.
-func (c *contest) explain(order []int, places []Place, detail Detail) {
-	f := c.start()
+// explain replays the order, and notes for each place which ranker put its pod ahead of the rest.
+func (r *ranking) explain(order []int, places []Place, detail Detail) {
+	s := r.start()
 	for at, pod := range order {
 		place := &places[at]
-		switch decider := f.assess(pod, place, detail); {
+		switch decider := s.assess(pod, place, detail); {
 		case decider != nil:
 			place.Ranker, place.Reason = decider.Name, decider.reason(pod)
 		case at == len(order)-1:
@@ -25,83 +25,83 @@ func (c *contest) explain(order []int, places []Place, detail Detail) {
 		default:
 			place.Reason = "ties with all later pods"
 		}
-		f.remove(pod)
+		s.remove(pod)
 	}
 }
 
 // abstentions says why each ranker that needs no signal has no value for any pod.
-func (c *contest) abstentions() (notes []string) {
-	for i, col := range c.columns {
-		if col.Independent != nil && col.Signal == nil && !c.tells[i] && col.values[0] == abstained {
-			notes = append(notes, col.Name+" abstains for every pod: "+col.Independent.Reason(col.group.Candidates[0], col.group.Now))
+func (r *ranking) abstentions() (notes []string) {
+	for i, p := range r.plugins {
+		if p.Independent != nil && p.Signal == nil && !r.varies[i] && p.values[0] == abstained {
+			notes = append(notes, p.Name+" abstains for every pod: "+p.Independent.Reason(p.group.Candidates[0], p.group.Now))
 		}
 	}
 	return notes
 }
 
 // assess returns the first ranker that rules out other pods, a guard only if no other does.
-func (f *field) assess(pod int, place *Place, detail Detail) (decider *judge) {
-	f.best = append(f.best[:0], f.live...)
-	rivals := f.best
+func (s *scaleDown) assess(pod int, place *Place, detail Detail) (decider *scorer) {
+	s.best = append(s.best[:0], s.active...)
+	rivals := s.best
 	undecided := func() bool { return decider == nil || decider.Traits.Guard && decider.value(pod) == 0 }
-	for start := 0; start < len(f.judges) && (detail == WithScores || undecided()); {
-		stage := f.judges[start].stage
-		var leader *judge
+	for start := 0; start < len(s.scorers) && (detail == WithScores || undecided()); {
+		stage := s.scorers[start].stage
+		var leader *scorer
 		var lead float64
-		for ; start < len(f.judges) && f.judges[start].stage == stage; start++ {
-			j := &f.judges[start]
-			score, ahead := f.score(j, pod, rivals, detail)
-			if detail == WithScores && j.inPolicy() {
+		for ; start < len(s.scorers) && s.scorers[start].stage == stage; start++ {
+			ranker := &s.scorers[start]
+			score, ahead := s.score(ranker, pod, rivals, detail)
+			if detail == WithScores && ranker.inPolicy() {
 				place.Scores = append(place.Scores, score)
 			}
 			if ahead > lead {
-				leader, lead = j, ahead
+				leader, lead = ranker, ahead
 			}
 		}
 		if leader != nil && undecided() {
 			decider = leader
 		}
-		if at := slices.IndexFunc(f.tiers, func(judges []judge) bool { return judges[0].stage == stage }); at >= 0 {
-			rivals = f.narrow(f.tiers[at], rivals)
+		if at := slices.IndexFunc(s.tiers, func(scorers []scorer) bool { return scorers[0].stage == stage }); at >= 0 {
+			rivals = s.narrow(s.tiers[at], rivals)
 		}
 	}
 	return decider
 }
 
 // score also returns by how many weighted points the ranker puts the pod ahead of the weakest rival.
-func (f *field) score(j *judge, pod int, rivals []*class, detail Detail) (score Score, ahead float64) {
-	score = Score{Ranker: j.Name, Tier: j.Tier}
-	if j.Dependent != nil && j.simulation == nil {
+func (s *scaleDown) score(ranker *scorer, pod int, rivals []*class, detail Detail) (score Score, ahead float64) {
+	score = Score{Ranker: ranker.Name, Tier: ranker.Tier}
+	if ranker.Dependent != nil && ranker.simulation == nil {
 		return score, 0
 	}
-	observed := f.observe(*j, 0, rivals)
+	observed := s.observe(*ranker, 0, rivals)
 	weakest := observed.low
 	if observed.someAbstain {
 		weakest = abstained
 	}
-	observed = observed.fixedFor(j.column)
-	score.Normalised = observed.normalise(j.value(pod))
-	score.Weighted = j.Weight * score.Normalised
-	if detail == WithScores && j.value(pod) != abstained {
-		score.Raw = new(j.raw(pod))
+	observed = observed.fixedFor(ranker.plugin)
+	score.Normalised = observed.normalise(ranker.value(pod))
+	score.Weighted = ranker.Weight * score.Normalised
+	if detail == WithScores && ranker.value(pod) != abstained {
+		score.Raw = new(ranker.raw(pod))
 	}
-	return score, score.Weighted - j.Weight*observed.normalise(weakest)
+	return score, score.Weighted - ranker.Weight*observed.normalise(weakest)
 }
 
 // raw is the ranker's own value, before any threshold, within what JSON can hold.
-func (j *judge) raw(pod int) float64 {
+func (s *scorer) raw(pod int) float64 {
 	var value float64
-	if j.simulation != nil {
-		value, _ = j.simulation.Value(pod)
+	if s.simulation != nil {
+		value, _ = s.simulation.Value(pod)
 	} else {
-		value, _ = j.Independent.Value(j.group.Candidates[pod], j.group.Now)
+		value, _ = s.Independent.Value(s.group.Candidates[pod], s.group.Now)
 	}
 	return max(-largestValue, min(value, largestValue))
 }
 
-func (j *judge) reason(pod int) string {
-	if j.simulation != nil {
-		return j.simulation.Reason(pod)
+func (s *scorer) reason(pod int) string {
+	if s.simulation != nil {
+		return s.simulation.Reason(pod)
 	}
-	return j.Independent.Reason(j.group.Candidates[pod], j.group.Now)
+	return s.Independent.Reason(s.group.Candidates[pod], s.group.Now)
 }

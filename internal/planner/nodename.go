@@ -8,26 +8,26 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-// byNodeName is the tie-break of Traits.ThenByNodeName. As a column of its own it can be the fine one,
+// byNodeName is the tie-break of Traits.ThenByNodeName. As a plugin of its own it can be the sorting one,
 // where folding the name into a dependent ranker's value would make a class of each node.
 type byNodeName struct {
 	sorted      []string
 	needsSignal bool
 }
 
-func nodeNameColumn(after *column) *column {
+func nodeNamePlugin(after *plugin) *plugin {
 	ranker := byNodeName{needsSignal: after.Signal != nil}
 	for _, candidate := range after.group.Candidates {
 		ranker.sorted = append(ranker.sorted, candidate.Pod.NodeName)
 	}
 	slices.Sort(ranker.sorted)
-	return &column{stage: after.stage + 1, group: after.group, Ranker: &policy.Ranker{
+	return &plugin{stage: after.stage + 1, group: after.group, Ranker: &policy.Ranker{
 		Name: after.Name, Tier: after.Tier, Weight: 1, Signal: after.Signal, Traits: ranker.Traits(), Independent: ranker,
 	}}
 }
 
-// inPolicy is false for the columns that the planner adds between the tiers.
-func (c *column) inPolicy() bool { return c.stage%2 == 0 }
+// inPolicy is false for the plugins that the planner adds between the tiers.
+func (p *plugin) inPolicy() bool { return p.stage%2 == 0 }
 
 func (byNodeName) Traits() rankers.Traits { return rankers.Traits{LowestFirst: true} }
 

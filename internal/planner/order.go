@@ -5,24 +5,24 @@ import (
 	"slices"
 )
 
-// Every order made here is right: each pod is a best victim in its turn. They differ only in how they
+// Every order made here is right: each pod is a best victim among those that remain. They differ only in how they
 // use ties, which decides how many published costs they keep.
 
-// tactic is one way to use ties.
-type tactic struct {
-	// patient keeps new pods to fill holes in the published order. Otherwise they go as soon as they can.
-	patient bool
+// tieBreak is one way to use ties.
+type tieBreak struct {
+	// defersNewPods keeps new pods to fill holes in the published order. Otherwise they go as soon as they can.
+	defersNewPods bool
 	// pullsForward answers a hole by pulling a later pod into it, rather than by passing over many.
 	pullsForward bool
-	// hasty are published pods that go as soon as they can, since they must be rewritten anyway.
-	hasty []int
+	// eager are published pods that go as soon as they can, since they must be rewritten anyway.
+	eager []int
 }
 
-// mostHasty bounds the work of looking for hasty pods at each step.
-const mostHasty = 8
+// maxEager bounds the work of looking for eager pods at each step.
+const maxEager = 8
 
-// offer is an order with its price.
-type offer struct {
+// proposal is an order with its price.
+type proposal struct {
 	order []int
 	costs []int32
 	// moved are the published pods that are out of order. rewrites also counts those renumbered to make room.
@@ -31,28 +31,28 @@ type offer struct {
 }
 
 // cheapestOrder returns the pods in deletion order, with their costs.
-func (c *contest) cheapestOrder(space costSpace) (order []int, costs []int32) {
-	best := c.offer(tactic{pullsForward: true}, space)
-	if best.rewrites > 1 || best.rewrites == 1 && c.unpublished > 0 {
+func (r *ranking) cheapestOrder(space costSpace) (order []int, costs []int32) {
+	best := r.propose(tieBreak{pullsForward: true}, space)
+	if best.rewrites > 1 || best.rewrites == 1 && r.unpublished > 0 {
 		// On equal price this one wins, as the orders that it leaves are cheaper to change later.
-		if other := c.offer(tactic{patient: true}, space); other.rewrites <= best.rewrites {
+		if other := r.propose(tieBreak{defersNewPods: true}, space); other.rewrites <= best.rewrites {
 			best = other
 		}
 	}
 	// A gap has run out. The pods that move may fit as well somewhere earlier, where there is room.
-	if moved := len(best.moved); best.rewrites > moved && moved > 0 && moved <= mostHasty {
-		if other := c.offer(tactic{pullsForward: true, hasty: best.moved}, space); other.rewrites < best.rewrites {
+	if moved := len(best.moved); best.rewrites > moved && moved > 0 && moved <= maxEager {
+		if other := r.propose(tieBreak{pullsForward: true, eager: best.moved}, space); other.rewrites < best.rewrites {
 			best = other
 		}
 	}
 	return best.order, best.costs
 }
 
-func (c *contest) offer(how tactic, space costSpace) offer {
-	o := offer{order: c.play(how)}
+func (r *ranking) propose(ties tieBreak, space costSpace) proposal {
+	o := proposal{order: r.simulate(ties)}
 	published := make([]int32, len(o.order))
 	for at, pod := range o.order {
-		published[at] = publishedCost(c.pods[pod].Pod)
+		published[at] = publishedCost(r.pods[pod].Pod)
 	}
 	var inOrder []bool
 	o.costs, inOrder = space.assign(published)
@@ -67,30 +67,30 @@ func (c *contest) offer(how tactic, space costSpace) offer {
 	return o
 }
 
-func (c *contest) play(how tactic) []int {
-	f := c.start()
-	order := make([]int, 0, len(c.pods))
+func (r *ranking) simulate(ties tieBreak) []int {
+	s := r.start()
+	order := make([]int, 0, len(r.pods))
 	// next is the published order's choice. The published pods that remain before it were passed over.
-	next := c.unpublished
-	for range c.pods {
+	next := r.unpublished
+	for range r.pods {
 		var victim int
-		victim, next = f.pick(how, f.remainingFrom(next))
+		victim, next = s.pick(ties, s.remainingFrom(next))
 		order = append(order, victim)
-		f.remove(victim)
+		s.remove(victim)
 	}
 	return order
 }
 
 // pick returns a best victim, and where the published order goes on.
-func (f *field) pick(how tactic, next int) (victim, resume int) {
-	best := f.bestVictims()
-	for _, pod := range how.hasty {
-		if home := f.classOf[pod]; slices.Contains(best, home) && f.level[pod] == f.level[home.first()] {
+func (s *scaleDown) pick(ties tieBreak, next int) (victim, resume int) {
+	best := s.bestVictims()
+	for _, pod := range ties.eager {
+		if home := s.classOf[pod]; slices.Contains(best, home) && s.sortRank[pod] == s.sortRank[home.first()] {
 			return pod, next
 		}
 	}
 	first := earliest(best, 0)
-	if first < f.unpublished && !how.patient {
+	if first < s.unpublished && !ties.defersNewPods {
 		return first, next
 	}
 	ahead := earliest(best, next)
@@ -99,7 +99,7 @@ func (f *field) pick(how tactic, next int) (victim, resume int) {
 		return next, next
 	case first < next:
 		return first, next
-	case !how.pullsForward || ahead == f.remainingFrom(next+1):
+	case !ties.pullsForward || ahead == s.remainingFrom(next+1):
 		return ahead, ahead
 	}
 	// The best victim with the highest published cost leaves its own hole where that disturbs least.
@@ -109,8 +109,8 @@ func (f *field) pick(how tactic, next int) (victim, resume int) {
 	return victim, next
 }
 
-func (f *field) remainingFrom(pod int) int {
-	for pod < len(f.pods) && f.classOf[pod] == nil {
+func (s *scaleDown) remainingFrom(pod int) int {
+	for pod < len(s.pods) && s.classOf[pod] == nil {
 		pod++
 	}
 	return pod

@@ -1,4 +1,3 @@
-// Package planner is the only path from a snapshot to costs. It is pure: it reads no clock and writes nothing.
 package planner
 
 import (
@@ -111,7 +110,7 @@ func Make(request Request) Plan {
 		}
 		return Plan{Skip: skip, Writes: Withdrawal(members)}
 	}
-	parts := divide(request, profile)
+	parts := findCandidates(request, profile)
 	if parts.conflicts() {
 		blocker := parts.lowestForeign
 		return Plan{Profile: profile, Conflict: true, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, fmt.Sprintf(
@@ -186,9 +185,9 @@ func whyUnranked(request Request, pod *rankers.Pod) string {
 	return "has someone else's cost"
 }
 
-func (p *Plan) appendRanked(request Request, parts *division) {
-	contest := newContest(request, p.Profile, parts)
-	order, costs := contest.cheapestOrder(parts.space)
+func (p *Plan) appendRanked(request Request, parts *candidates) {
+	ranking := newRanking(request, p.Profile, parts)
+	order, costs := ranking.cheapestOrder(parts.space)
 	start := len(p.Order)
 	for at, pod := range order {
 		p.Order = append(p.Order, Place{Candidate: parts.ranked[pod], Cost: costs[at]})
@@ -201,8 +200,8 @@ func (p *Plan) appendRanked(request Request, parts *division) {
 		}
 	}
 	if request.Detail > CostsOnly {
-		contest.explain(order, p.Order[start:], request.Detail)
-		p.Notes = contest.abstentions()
+		ranking.explain(order, p.Order[start:], request.Detail)
+		p.Notes = ranking.abstentions()
 	}
 	for _, place := range slices.Backward(p.Order[start:]) {
 		if place.Cost != publishedCost(place.Pod) {

@@ -8,7 +8,7 @@ import (
 
 const maxScore = float64(framework.MaxScore)
 
-// scale maps one ranker's turned values to 0..MaxScore.
+// scale maps one ranker's oriented values to 0..MaxScore.
 type scale struct {
 	low, high float64
 	// someAbstain is true if the ranker has no value for one of the pods compared.
@@ -30,10 +30,10 @@ func (s *scale) include(value float64) {
 	}
 }
 
-func (s scale) tellsApart() bool { return s.low < s.high || s.someAbstain && s.low == s.high }
+func (s scale) varies() bool { return s.low < s.high || s.someAbstain && s.low == s.high }
 
 // fixedFor replaces the observed range with the ranker's threshold, if it has one.
-func (s scale) fixedFor(c *column) scale {
+func (s scale) fixedFor(c *plugin) scale {
 	switch {
 	case c.Threshold == 0:
 	case c.Traits.LowestFirst:
@@ -59,56 +59,56 @@ func (s scale) normalise(value float64) float64 {
 }
 
 // observe stores each class's value in its values[slot], and returns the range over all their pods.
-func (f *field) observe(j judge, slot int, classes []*class) scale {
+func (s *scaleDown) observe(ranker scorer, slot int, classes []*class) scale {
 	observed := emptyScale()
 	for _, c := range classes {
-		c.values[slot] = j.value(c.first())
+		c.values[slot] = ranker.value(c.first())
 		observed.include(c.values[slot])
-		if j.column == f.fine {
-			observed.include(j.values[c.members[len(c.members)-1].pod()])
+		if ranker.plugin == s.sortedBy {
+			observed.include(ranker.values[c.members[len(c.members)-1].pod()])
 		}
 	}
 	return observed
 }
 
 // bestVictims returns the classes whose first pods tie for deletion now. The next call reuses the slice.
-func (f *field) bestVictims() []*class {
-	f.best = append(f.best[:0], f.live...)
-	for _, tier := range f.tiers {
-		if len(f.best) == 1 {
+func (s *scaleDown) bestVictims() []*class {
+	s.best = append(s.best[:0], s.active...)
+	for _, tier := range s.tiers {
+		if len(s.best) == 1 {
 			break
 		}
-		f.best = f.narrow(tier, f.best)
+		s.best = s.narrow(tier, s.best)
 	}
-	return f.best
+	return s.best
 }
 
 // narrow keeps the classes with the tier's highest score.
-func (f *field) narrow(tier []judge, classes []*class) []*class {
+func (s *scaleDown) narrow(tier []scorer, classes []*class) []*class {
 	for _, c := range classes {
 		c.score = 0
 	}
-	telling, lastTelling := 0, 0
-	for slot, j := range tier {
-		observed := f.observe(j, slot, classes)
-		if !observed.tellsApart() {
+	varying, lastVarying := 0, 0
+	for slot, ranker := range tier {
+		observed := s.observe(ranker, slot, classes)
+		if !observed.varies() {
 			continue
 		}
-		telling, lastTelling = telling+1, slot
+		varying, lastVarying = varying+1, slot
 		if len(tier) > 1 {
-			observed = observed.fixedFor(j.column)
+			observed = observed.fixedFor(ranker.plugin)
 			for _, c := range classes {
-				c.score += j.Weight * observed.normalise(c.values[slot])
+				c.score += ranker.Weight * observed.normalise(c.values[slot])
 			}
 		}
 	}
-	if telling > 1 {
+	if varying > 1 {
 		classes = keepHighest(classes, func(c *class) float64 { return c.score })
-		telling, lastTelling = differing(classes, len(tier))
+		varying, lastVarying = differing(classes, len(tier))
 	}
 	// Where one ranker alone differs its values decide, so that rounding cannot merge them.
-	if telling == 1 {
-		classes = keepHighest(classes, func(c *class) float64 { return c.values[lastTelling] })
+	if varying == 1 {
+		classes = keepHighest(classes, func(c *class) float64 { return c.values[lastVarying] })
 	}
 	return classes
 }

@@ -35,7 +35,7 @@ var ownerKindAdvice = map[string]string{
 }
 
 type builder struct {
-	shapeChecker
+	schemaChecker
 	registry rankers.Registry
 	policy   *Policy
 }

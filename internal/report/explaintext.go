@@ -34,7 +34,7 @@ func (p *Page) Explain(r *Report, markedPod string) {
 	p.notes(r)
 }
 
-func (g *Group) title() string {
+func (g *GroupReport) title() string {
 	switch owner := g.Kind + "/" + g.Name; {
 	case g.Kind == "":
 		return "A pod in " + g.Namespace
@@ -44,7 +44,7 @@ func (g *Group) title() string {
 	return g.Workload + " in " + g.Namespace
 }
 
-func (p *Page) order(group *Group, markedPod string) {
+func (p *Page) order(group *GroupReport, markedPod string) {
 	anyPublished := slices.ContainsFunc(group.Pods, func(pod Pod) bool { return pod.Published != nil })
 	var rows []row
 	for i, pod := range group.Pods {
@@ -76,7 +76,7 @@ func (p *Page) order(group *Group, markedPod string) {
 	}
 }
 
-func (p *Page) scores(group *Group) {
+func (p *Page) scores(group *GroupReport) {
 	var rows []row
 	for i, pod := range group.Pods {
 		for _, score := range pod.Scores {

@@ -15,8 +15,8 @@ import (
 // Report is the JSON output of plan and explain. Fields may be added, never changed.
 type Report struct {
 	// Groups holds the ranked groups.
-	Groups  []*Group `json:"groups"`
-	Skipped []*Group `json:"skipped"`
+	Groups  []*GroupReport `json:"groups"`
+	Skipped []*GroupReport `json:"skipped"`
 	// Writes is the number of pod patches that running the operator would cause.
 	Writes int `json:"writes"`
 	// UnreadSignals lists the signals that could not be read, or not for all pods.
@@ -24,8 +24,8 @@ type Report struct {
 	Paused        bool           `json:"paused,omitempty"`
 }
 
-// Group is one group's order, or why it has none.
-type Group struct {
+// GroupReport is one group's order, or why it has none.
+type GroupReport struct {
 	Namespace string `json:"namespace"`
 	Kind      string `json:"kind"`
 	Name      string `json:"name"`
@@ -79,7 +79,7 @@ type Input struct {
 
 // Make plans the groups, and calls progress with the number done.
 func Make(input Input, progress func(groups int)) *Report {
-	report := &Report{Groups: []*Group{}, Skipped: []*Group{}, Paused: input.Policy.Paused}
+	report := &Report{Groups: []*GroupReport{}, Skipped: []*GroupReport{}, Paused: input.Policy.Paused}
 	for done, key := range input.Groups {
 		progress(done)
 		members := input.Index.Group(key)
@@ -102,9 +102,9 @@ func Make(input Input, progress func(groups int)) *Report {
 	return report
 }
 
-func makeGroup(input *Input, members *snapshot.Group) *Group {
+func makeGroup(input *Input, members *snapshot.Group) *GroupReport {
 	plan := planner.Make(planner.Request{Policy: input.Policy, Group: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
-	group := &Group{
+	group := &GroupReport{
 		Namespace: members.Key.Namespace, Kind: members.Key.Owner.Kind, Name: members.Key.Owner.Name,
 		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, Notes: plan.Notes, order: plan.Order,
 	}

@@ -24,7 +24,7 @@ type Risk struct {
 	Message     string `json:"message"`
 }
 
-func (g *Group) findRisks(cluster rankers.Cluster) []Risk {
+func (g *GroupReport) findRisks(cluster rankers.Cluster) []Risk {
 	var risks []Risk
 	for s := range g.sizes(zoneOf) {
 		if zone, lost := s.stockCouldLoseDomain(); lost {

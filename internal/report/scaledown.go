@@ -42,7 +42,7 @@ type Domain struct {
 }
 
 // ScaleTo fills in ScaleDown.
-func (g *Group) ScaleTo(size int) error {
+func (g *GroupReport) ScaleTo(size int) error {
 	if size < 0 || size >= len(g.order) {
 		return fmt.Errorf("%s/%s has %s, so --to must be from 0 to %d", g.Kind, g.Name, text.Count(len(g.order), "pod"), len(g.order)-1)
 	}
@@ -60,7 +60,7 @@ func (g *Group) ScaleTo(size int) error {
 	return nil
 }
 
-func (g *Group) addSpread(key string, domainOf domainFunc) {
+func (g *GroupReport) addSpread(key string, domainOf domainFunc) {
 	if slices.ContainsFunc(g.ScaleDown.Spreads, func(spread Spread) bool { return spread.TopologyKey == key }) {
 		return
 	}

@@ -28,7 +28,7 @@ func (s *spreadAt) bounds(domain int) (least, most int) {
 
 // sizes yields the ready pods per domain at each smaller size of the group, largest first. The value
 // is reused. Peers are the pods of other workloads that count as well.
-func (g *Group) sizes(domainOf domainFunc, peers ...rankers.Candidate) iter.Seq[*spreadAt] {
+func (g *GroupReport) sizes(domainOf domainFunc, peers ...rankers.Candidate) iter.Seq[*spreadAt] {
 	return func(yield func(*spreadAt) bool) {
 		s := &spreadAt{}
 		domains, ids := map[*rankers.Pod]int{}, map[string]int{}

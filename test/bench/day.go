@@ -43,8 +43,8 @@ type day struct {
 	workloads []*dayWorkload
 	seen      sets.Set[types.UID]
 
-	// hasty are the scale-downs that came as soon as a scale-up's pods were ready.
-	calm, hasty                                       harm
+	// afterScaleUp are the scale-downs that came as soon as a scale-up's pods were ready.
+	calm, afterScaleUp                                harm
 	busyDeleted, busyUnavoidable, mostEmpty           int
 	writes, busyWrites, flips                         int
 	rollouts, rolloutSkew, rolloutWrites, rolloutPods int
@@ -120,8 +120,8 @@ func busyAmong(pods []*corev1.Pod) int {
 	return len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !isBusy(pod) }))
 }
 
-// judge counts as harm only what some other choice of victims would have avoided.
-func (d *day) judge(into *harm, w *dayWorkload, before []*corev1.Pod) {
+// check counts as harm only what some other choice of victims would have avoided.
+func (d *day) check(into *harm, w *dayWorkload, before []*corev1.Pod) {
 	after := w.Pods()
 	if len(after) >= len(before) {
 		return
@@ -157,7 +157,7 @@ func (d *day) autoscale(ctx context.Context, hour int) error {
 	}
 	_, err := d.rest(ctx)
 	for i, w := range d.workloads {
-		d.judge(&d.calm, w, before[i])
+		d.check(&d.calm, w, before[i])
 	}
 	return err
 }
@@ -226,7 +226,7 @@ func (d *day) spike(ctx context.Context) error {
 		if err := errors.Join(w.Scale(ctx, w.size), w.Await(ctx, w.size)); err != nil {
 			return err
 		}
-		d.judge(&d.hasty, w, before)
+		d.check(&d.afterScaleUp, w, before)
 	}
 	_, err := d.rest(ctx)
 	return err

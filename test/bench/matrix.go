@@ -87,7 +87,7 @@ func compared(trials []matrix.Trial) []string {
 func summarise(results []matrix.Result) (*table, error) {
 	summary := newTable("Stock / Downrank", "Rule", "Trials", "Constraint broken", "Zone lost", "Lower availability", "Cells better, alike, worse")
 	var faults []error
-	judge := func(name string, trials []matrix.Trial) {
+	check := func(name string, trials []matrix.Trial) {
 		if worse := matrix.Worse(trials); len(worse) > 0 {
 			faults = append(faults, fmt.Errorf("%s: Downrank is worse than stock in %s", name, strings.Join(worse, " and ")))
 		}
@@ -98,13 +98,13 @@ func summarise(results []matrix.Result) (*table, error) {
 			leanings := map[int]int{}
 			for _, cell := range results {
 				if cell.Action == action && cell.Rule == rule {
-					judge(cell.String(), cell.Trials)
+					check(cell.String(), cell.Trials)
 					trials = append(trials, cell.Trials...)
 					leanings[leaning(cell.Trials)]++
 				}
 			}
 			if len(trials) > 0 {
-				judge(fmt.Sprint(action, ", rule ", rule), trials)
+				check(fmt.Sprint(action, ", rule ", rule), trials)
 				summary.add(slices.Concat([]string{string(action), string(rule)}, compared(trials), []string{fmt.Sprintf("%d, %d, %d", leanings[-1], leanings[0], leanings[1])})...)
 			}
 		}

@@ -43,7 +43,7 @@ func (b *bench) outcomes(ctx context.Context) (*table, error) {
 		}
 		last := days[len(days)-1]
 		head = append(head, each.name)
-		bars = append(bars, series{each.name, plotter.Values{float64(last.calm.broke), float64(last.calm.lost), float64(last.busyDeleted), float64(last.hasty.broke)}})
+		bars = append(bars, series{each.name, plotter.Values{float64(last.calm.broke), float64(last.calm.lost), float64(last.busyDeleted), float64(last.afterScaleUp.broke)}})
 	}
 	result := newTable(head...)
 	row := func(name string, cell func(*day) string) {
@@ -60,8 +60,8 @@ func (b *bench) outcomes(ctx context.Context) (*table, error) {
 	row("Of those, with no idle pod left to take", func(d *day) string { return fmt.Sprint(d.busyUnavoidable) })
 	row("Most nodes empty at once", func(d *day) string { return outOf(d.mostEmpty, len(d.nodes)) })
 	row("Mean zone skew after a rollout", func(d *day) string { return ratio(d.rolloutSkew, d.rollouts) })
-	row("Right after a scale-up: broke a constraint", func(d *day) string { return outOf(d.hasty.broke, d.hasty.constrained) })
-	row("Right after a scale-up: lost a zone", func(d *day) string { return outOf(d.hasty.lost, d.hasty.all) })
+	row("Right after a scale-up: broke a constraint", func(d *day) string { return outOf(d.afterScaleUp.broke, d.afterScaleUp.constrained) })
+	row("Right after a scale-up: lost a zone", func(d *day) string { return outOf(d.afterScaleUp.lost, d.afterScaleUp.all) })
 	row("Writes per pod created", func(d *day) string { return ratio(d.writes-d.busyWrites, d.seen.Len()) })
 	row("Writes per pod created by a rollout", func(d *day) string { return ratio(d.rolloutWrites, d.rolloutPods) })
 	row("Writes per pod that turned busy or idle", func(d *day) string { return ratio(d.busyWrites, d.flips) })

@@ -13,13 +13,13 @@ import (
 	"github.com/downrank/downrank/internal/text"
 )
 
-// shapeChecker finds every unknown field and wrong type in one pass, where a decoder stops at the first.
-type shapeChecker struct{ faults field.ErrorList }
+// schemaChecker finds every unknown field and wrong type in one pass, where a decoder stops at the first.
+type schemaChecker struct{ faults field.ErrorList }
 
 var jsonNull = json.RawMessage("null")
 
 // prune returns the value without its faulty parts, so that the rest can still be decoded and checked.
-func (c *shapeChecker) prune(value json.RawMessage, want reflect.Type, path *field.Path) json.RawMessage {
+func (c *schemaChecker) prune(value json.RawMessage, want reflect.Type, path *field.Path) json.RawMessage {
 	if len(value) == 0 || string(value) == "null" {
 		return jsonNull
 	}
@@ -49,7 +49,7 @@ func (c *shapeChecker) prune(value json.RawMessage, want reflect.Type, path *fie
 	return jsonNull
 }
 
-func (c *shapeChecker) pruneObject(object map[string]json.RawMessage, want reflect.Type, path *field.Path) {
+func (c *schemaChecker) pruneObject(object map[string]json.RawMessage, want reflect.Type, path *field.Path) {
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		if want.Kind() == reflect.Map {
 			object[name] = c.prune(object[name], want.Elem(), path.Key(name))
@@ -68,7 +68,7 @@ func (c *shapeChecker) pruneObject(object map[string]json.RawMessage, want refle
 	}
 }
 
-func (c *shapeChecker) fault(path *field.Path, detail string) {
+func (c *schemaChecker) fault(path *field.Path, detail string) {
 	if path == nil {
 		path = field.NewPath("policy")
 	}

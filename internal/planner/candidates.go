@@ -9,8 +9,8 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-// division splits a group by who decides each pod's turn.
-type division struct {
+// candidates are a group's pods, split by whether Downrank decides their place.
+type candidates struct {
 	// first go before the ranked pods, and last after them, whatever Downrank writes.
 	first, last []rankers.Candidate
 	// ranked is in the order that breaks ties: pods with no cost, youngest first, then the published order.
@@ -39,36 +39,35 @@ func ignoresCost(request Request, pod *rankers.Pod) bool {
 	return !pod.Serving()
 }
 
-func divide(request Request, profile *policy.Profile) division {
+func findCandidates(request Request, profile *policy.Profile) candidates {
 	members, overwrite := request.Group.Members, profile.OverwriteForeignCosts
-	d := division{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
+	c := candidates{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
 	for _, member := range members {
 		pod := member.Pod
 		foreign := pod.Cost.Origin == rankers.ForeignCost && !overwrite
-		d.highestOwn = max(d.highestOwn, publishedCost(pod))
+		c.highestOwn = max(c.highestOwn, publishedCost(pod))
 		// An unready pod's cost counts as well, or a readiness flap would bring Downrank back and forth.
-		if value := pod.Cost.Value; foreign && value > 0 && value <= v1alpha1.MaxCost &&
-			(value <= d.space.ceiling || value == d.space.ceiling+1 && pod.Name < d.lowestForeign.Name) {
-			d.lowestForeign, d.space.ceiling = pod, value-1
+		if foreign {
+			c.stayBelow(pod)
 		}
 		switch {
 		case ignoresCost(request, pod) || foreign && pod.Cost.Value <= 0 || needsNoCostYet(request, profile, member):
-			d.first = append(d.first, member)
+			c.first = append(c.first, member)
 			if cost := publishedCost(pod); cost != 0 {
-				d.space.taken = append(d.space.taken, cost)
+				c.space.taken = append(c.space.taken, cost)
 			}
 		case foreign:
-			d.last = append(d.last, member)
+			c.last = append(c.last, member)
 		default:
-			d.ranked = append(d.ranked, member)
+			c.ranked = append(c.ranked, member)
 			if publishedCost(pod) == 0 {
-				d.unpublished++
+				c.unpublished++
 			}
 		}
 	}
-	slices.Sort(d.space.taken)
-	d.space.taken = slices.Compact(d.space.taken)
-	slices.SortFunc(d.ranked, func(a, b rankers.Candidate) int {
+	slices.Sort(c.space.taken)
+	c.space.taken = slices.Compact(c.space.taken)
+	slices.SortFunc(c.ranked, func(a, b rankers.Candidate) int {
 		if order := cmp.Compare(publishedCost(a.Pod), publishedCost(b.Pod)); order != 0 {
 			return order
 		}
@@ -77,13 +76,30 @@ func divide(request Request, profile *policy.Profile) division {
 		}
 		return cmp.Compare(a.Pod.Name, b.Pod.Name)
 	})
-	return d
+	return c
 }
 
-// conflicts reports whether a positive foreign cost would not outlive Downrank's values: those in place,
-// or with none, those of a first plan. Squeezing under a writer whose next value may be lower would
-// rewrite the group each time.
-func (d *division) conflicts() bool {
-	return d.lowestForeign != nil &&
-		(cmp.Or(d.highestOwn, v1alpha1.MaxCost/4*3) > d.space.ceiling || int(d.space.ceiling) < len(d.ranked)+len(d.space.taken))
+// stayBelow lowers the ceiling to a foreign cost that lies within Downrank's range.
+func (c *candidates) stayBelow(pod *rankers.Pod) {
+	cost := pod.Cost.Value
+	if cost <= 0 || cost > v1alpha1.MaxCost {
+		return
+	}
+	// Names settle a tie, so that the same pod is reported each time.
+	if lowest := c.lowestForeign; lowest == nil || cmp.Or(cmp.Compare(cost, lowest.Cost.Value), cmp.Compare(pod.Name, lowest.Name)) < 0 {
+		c.lowestForeign = pod
+		c.space.ceiling = cost - 1
+	}
+}
+
+// conflicts reports whether Downrank must withdraw for the pod with a foreign cost to outlive the others.
+// Squeezing in below another writer is no answer: its next value may be lower, and rewrite the group again.
+func (c *candidates) conflicts() bool {
+	if c.lowestForeign == nil {
+		return false
+	}
+	const highestOfFirstPlan = v1alpha1.MaxCost / 4 * 3
+	highest := cmp.Or(c.highestOwn, highestOfFirstPlan)
+	noRoom := int(c.space.ceiling) < len(c.ranked)+len(c.space.taken)
+	return highest > c.space.ceiling || noRoom
 }
