@@ -12,7 +12,7 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/podinfo"
-	"github.com/downrank/downrank/internal/stock"
+	"github.com/downrank/downrank/internal/podorder"
 )
 
 // Option changes how victims are picked.
@@ -90,7 +90,7 @@ func Pick(pods []*corev1.Pod, count int, options ...Option) ([]*corev1.Pod, erro
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.pod.UID, b.pod.UID), cmp.Compare(a.pod.Name, b.pod.Name))
 	})
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return stock.Compare(a.key, b.key, s.now) })
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return podorder.Compare(a.key, b.key, s.now) })
 	picked := make([]*corev1.Pod, count)
 	for i := range picked {
 		picked[i] = candidates[i].pod
@@ -100,7 +100,7 @@ func Pick(pods []*corev1.Pod, count int, options ...Option) ([]*corev1.Pod, erro
 
 type candidate struct {
 	pod *corev1.Pod
-	key stock.Key
+	key podorder.Key
 }
 
 func (c candidate) serving() bool {
@@ -121,7 +121,7 @@ func candidatesOf(pods, related []*corev1.Pod) []candidate {
 		if !active(pod) {
 			continue
 		}
-		key := stock.Key{
+		key := podorder.Key{
 			UID: pod.UID, Scheduled: pod.Spec.NodeName != "", Phase: pod.Status.Phase,
 			Neighbours: neighbours[pod.Spec.NodeName], Created: pod.CreationTimestamp.Time,
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/downrank/downrank/internal/podorder"
 	"github.com/downrank/downrank/internal/stock"
 	"github.com/downrank/downrank/rankers"
 )
@@ -23,13 +24,13 @@ type victim struct {
 
 func compare(a, b *victim) int {
 	// Up to the cost Kruise sorts as the ReplicaSet controller does, but with availability before readiness.
-	state := func(v *victim) stock.Key {
-		return stock.Key{Scheduled: v.Pod.NodeName != "", Phase: v.Pod.Phase, Ready: v.available}
+	state := func(v *victim) podorder.Key {
+		return podorder.Key{Scheduled: v.Pod.NodeName != "", Phase: v.Pod.Phase, Ready: v.available}
 	}
-	readiness := func(v *victim) stock.Key { return stock.Key{Ready: v.Pod.Ready, Cost: v.cost} }
+	readiness := func(v *victim) podorder.Key { return podorder.Key{Ready: v.Pod.Ready, Cost: v.cost} }
 	return cmp.Or(
-		stock.Compare(state(a), state(b), time.Time{}),
-		stock.Compare(readiness(a), readiness(b), time.Time{}),
+		podorder.Compare(state(a), state(b), time.Time{}),
+		podorder.Compare(readiness(a), readiness(b), time.Time{}),
 		cmp.Compare(b.rank, a.rank),
 		b.Pod.ReadySince.Compare(a.Pod.ReadySince),
 		cmp.Compare(b.Pod.Restarts, a.Pod.Restarts),

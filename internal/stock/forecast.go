@@ -1,3 +1,4 @@
+// Package stock forecasts the order in which the ReplicaSet controller deletes a group's pods.
 package stock
 
 import (
@@ -5,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/downrank/downrank/internal/podorder"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -12,6 +14,13 @@ import (
 type Forecast struct {
 	// Runs holds the first victims first.
 	Runs [][]rankers.Candidate
+}
+
+func keyOf(pod *rankers.Pod, neighbours map[string]int) podorder.Key {
+	return podorder.Key{
+		UID: pod.UID, Scheduled: pod.NodeName != "", Phase: pod.Phase, Ready: pod.Ready, Cost: pod.Cost.Value, Neighbours: neighbours[pod.NodeName],
+		ReadySince: pod.ReadySince, Created: pod.Created, Restarts: pod.Restarts, SidecarRestarts: pod.SidecarRestarts,
+	}
 }
 
 func podsPerNode(pods []rankers.Candidate) map[string]int {
@@ -29,7 +38,7 @@ func Sort(members, related []rankers.Candidate, now time.Time) {
 	// The comparison is not transitive, so only a fixed start gives a fixed result.
 	slices.SortFunc(members, func(a, b rankers.Candidate) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
 	slices.SortStableFunc(members, func(a, b rankers.Candidate) int {
-		return Compare(keyOf(a.Pod, neighbours), keyOf(b.Pod, neighbours), now)
+		return podorder.Compare(keyOf(a.Pod, neighbours), keyOf(b.Pod, neighbours), now)
 	})
 }
 
@@ -37,7 +46,7 @@ func Sort(members, related []rankers.Candidate, now time.Time) {
 func Predict(members, related []rankers.Candidate, now time.Time) Forecast {
 	neighbours := podsPerNode(related)
 	type keyed struct {
-		Key
+		podorder.Key
 		member rankers.Candidate
 	}
 	pods := make([]keyed, len(members))
@@ -51,11 +60,11 @@ func Predict(members, related []rankers.Candidate, now time.Time) Forecast {
 	// one age bucket that makes the controller's order intransitive, and so a matter of chance as well.
 	coarse := func(a, b keyed) int {
 		a.Restarts, a.SidecarRestarts, a.Created = b.Restarts, b.SidecarRestarts, b.Created
-		order, _ := compare(a.Key, b.Key, now)
+		order, _ := podorder.CompareUnlessByChance(a.Key, b.Key, now)
 		return order
 	}
 	fine := func(a, b keyed) int {
-		order, _ := compare(a.Key, b.Key, now)
+		order, _ := podorder.CompareUnlessByChance(a.Key, b.Key, now)
 		return order
 	}
 	slices.SortFunc(pods, func(a, b keyed) int { return cmp.Compare(a.member.Pod.Name, b.member.Pod.Name) })

@@ -1,5 +1,6 @@
-// Package stock models the order in which the ReplicaSet controller deletes pods.
-package stock
+// Package podorder compares pods as the ReplicaSet controller does. The victims library builds on it, so
+// it imports nothing but API types.
+package podorder
 
 import (
 	"cmp"
@@ -8,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/downrank/downrank/rankers"
 )
 
 // Key is what the controller's sort reads of a pod.
@@ -25,24 +24,17 @@ type Key struct {
 	Restarts, SidecarRestarts int32
 }
 
-func keyOf(pod *rankers.Pod, neighbours map[string]int) Key {
-	return Key{
-		UID: pod.UID, Scheduled: pod.NodeName != "", Phase: pod.Phase, Ready: pod.Ready, Cost: pod.Cost.Value, Neighbours: neighbours[pod.NodeName],
-		ReadySince: pod.ReadySince, Created: pod.Created, Restarts: pod.Restarts, SidecarRestarts: pod.SidecarRestarts,
-	}
-}
-
 // Compare is negative if the controller deletes a before b, and 0 if it cannot tell them apart.
 func Compare(a, b Key, now time.Time) int {
-	order, byChance := compare(a, b, now)
+	order, byChance := CompareUnlessByChance(a, b, now)
 	if byChance {
 		return cmp.Compare(a.UID, b.UID)
 	}
 	return order
 }
 
-// compare returns 0 where chance decides: the pods' random UIDs, or the order of a map.
-func compare(a, b Key, now time.Time) (order int, byUID bool) {
+// CompareUnlessByChance returns 0 where chance decides: the pods' random UIDs, or the order of a map.
+func CompareUnlessByChance(a, b Key, now time.Time) (order int, byUID bool) {
 	if order := cmp.Or(
 		falseFirst(a.Scheduled, b.Scheduled),
 		cmp.Compare(phaseRank(a.Phase), phaseRank(b.Phase)),
