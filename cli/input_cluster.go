@@ -9,9 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -41,7 +43,7 @@ func (in *input) readCluster(v *view, policyName types.NamespacedName) error {
 			return err
 		}
 	}
-	index := snapshot.NewIndex(nil)
+	index := snapshot.NewIndex(clock.RealClock{})
 	if v.access, err = signals.ClusterAccess(cluster, index, in.probe); err != nil {
 		return err
 	}
@@ -100,7 +102,7 @@ func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) err
 }
 
 func readsOtherNamespaces(rules *policy.Policy) bool {
-	return slices.ContainsFunc(rules.Profiles, func(profile *policy.Profile) bool { return profile.Reads&rankers.AffinityPeers != 0 }) ||
+	return rules.Reads&(rankers.AffinityPeers|peers.Affinity) != 0 ||
 		slices.ContainsFunc(rules.Signals(), func(signal *policy.Signal) bool {
 			_, nodeLoad := signal.Source.(*v1alpha1.NodeLoadSource)
 			return nodeLoad

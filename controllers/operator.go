@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
@@ -61,14 +62,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	defer stopEvents()
 	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
 	reporter := policysource.Reporter{Source: source, Events: recorder}
-	groups := cost.NewTracker()
-	index := snapshot.NewIndex(groups)
+	index := snapshot.NewIndex(clock.RealClock{})
 	cache := clustercache.New(cluster, index, reporter)
 	if err := errors.Join(
 		mgr.Add(source),
 		mgr.Add(reporter),
 		mgr.Add(cache),
-		cost.Add(mgr, cost.Options{Cluster: cluster, Index: index, Tracker: groups, Cache: cache, Policies: reporter, WriteQPS: options.WriteQPS, DryRun: options.DryRun}),
+		cost.Add(mgr, cost.Options{Cluster: cluster, Index: index, Tracker: cost.NewTracker(), Cache: cache, Policies: reporter, WriteQPS: options.WriteQPS, DryRun: options.DryRun}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", func(*http.Request) error { return cache.Ready() }),
 	); err != nil {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
@@ -54,7 +55,7 @@ type Dump struct {
 // Load reads files, folders, and "-" for standard input. Progress is called with the pods read so far.
 func Load(paths []string, stdin io.Reader, progress func(pods int)) (*Dump, error) {
 	d := &Dump{
-		Index: snapshot.NewIndex(nil), converter: snapshot.NewWholeConverter(), progress: progress,
+		Index: snapshot.NewIndex(clock.RealClock{}), converter: snapshot.NewWholeConverter(), progress: progress,
 		ConfigMaps: map[types.NamespacedName]*corev1.ConfigMap{},
 		leases:     map[string][]coordinationv1.Lease{}, podMetrics: map[string][]metricsv1beta1.PodMetrics{},
 	}

@@ -33,14 +33,14 @@ func publishedCost(pod *rankers.Pod) int32 {
 
 // ignoresCost reports whether the pod's controller takes it ahead of its like, whatever their costs.
 func ignoresCost(request Request, pod *rankers.Pod) bool {
-	if set := request.Group.CloneSet; set != nil {
-		return set.Named(pod) || !request.Group.Available(pod, request.Now)
+	if set := request.Snapshot.CloneSet; set != nil {
+		return set.Named(pod) || !request.Snapshot.Available(pod, request.Now)
 	}
 	return !pod.Serving()
 }
 
 func findCandidates(request Request, profile *policy.Profile) candidates {
-	members, overwrite := request.Group.Members, profile.OverwriteForeignCosts
+	members, overwrite := request.Snapshot.Members, profile.OverwriteForeignCosts
 	c := candidates{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
 	for _, member := range members {
 		pod := member.Pod

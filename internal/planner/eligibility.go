@@ -73,9 +73,8 @@ func profileFor(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *
 	}
 	name := requestedProfile(group)
 	if name == "" {
-		namespaceLabels := group.NamespaceLabels(namespace)
 		for _, profile := range rules.Profiles {
-			if profile.Matches(namespace, namespaceLabels, kind, group.Members) {
+			if profile.Matches(namespace, group.LabelsOfNamespace, kind, group.Members) {
 				return profile, nil
 			}
 		}

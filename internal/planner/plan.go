@@ -22,9 +22,9 @@ type Signals func(signal *policy.Signal) Readings
 
 // Request is all that a plan depends on.
 type Request struct {
-	Policy *policy.Policy
-	Group  *snapshot.Group
-	Now    time.Time
+	Policy   *policy.Policy
+	Snapshot *snapshot.Snapshot
+	Now      time.Time
 	// Signals may be nil.
 	Signals Signals
 	// StayWithdrawn keeps Downrank's costs out of a group that lately had a conflicting foreign cost.
@@ -102,8 +102,8 @@ func (w Write) Result() rankers.Cost {
 
 // Make plans one group.
 func Make(request Request) Plan {
-	profile, skip := Choose(request.Policy, request.Group)
-	members := request.Group.Members
+	profile, skip := Choose(request.Policy, request.Snapshot.Group)
+	members := request.Snapshot.Members
 	if skip != nil {
 		if skip.Reason == TooFewPods {
 			return Plan{Profile: profile, Skip: skip}
@@ -126,11 +126,11 @@ func Make(request Request) Plan {
 		plan.appendRanked(request, &parts)
 	}
 	plan.appendUnranked(request, parts.last)
-	if set := request.Group.CloneSet; set != nil {
+	if set := request.Snapshot.CloneSet; set != nil {
 		plan.Order = kruise.Arrange(set, plan.Order, func(place Place) *rankers.Pod { return place.Pod })
 	}
 	for _, member := range members {
-		if at := request.Group.AvailableAt(member.Pod); at.After(request.Now) {
+		if at := request.Snapshot.AvailableAt(member.Pod); at.After(request.Now) {
 			plan.expireAt(at)
 		}
 	}
@@ -153,12 +153,12 @@ func Withdrawal(members []rankers.Candidate) []Write {
 
 func (p *Plan) appendUnranked(request Request, members []rankers.Candidate) {
 	// Unready pods and equal foreign costs are ordered by their controller, not by Downrank.
-	switch set := request.Group.CloneSet; {
+	switch set := request.Snapshot.CloneSet; {
 	case len(members) < 2:
 	case set != nil:
-		members = slices.Concat(set.Predict(members, func(pod *rankers.Pod) bool { return request.Group.Available(pod, request.Now) }).Runs...)
+		members = slices.Concat(set.Predict(members, func(pod *rankers.Pod) bool { return request.Snapshot.Available(pod, request.Now) }).Runs...)
 	default:
-		stock.Sort(members, request.Group.Related(), request.Now)
+		stock.Sort(members, request.Snapshot.Related(), request.Now)
 	}
 	for _, member := range members {
 		p.Order = append(p.Order, Place{Candidate: member, Cost: member.Pod.Cost.Value, Reason: whyUnranked(request, member.Pod)})
@@ -166,7 +166,7 @@ func (p *Plan) appendUnranked(request Request, members []rankers.Candidate) {
 }
 
 func whyUnranked(request Request, pod *rankers.Pod) string {
-	set, first := request.Group.CloneSet, "first"
+	set, first := request.Snapshot.CloneSet, "first"
 	if set != nil {
 		first = "first in its revision"
 	}

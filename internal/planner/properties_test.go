@@ -108,7 +108,7 @@ var _ = Describe("Any plan", func() {
 		model.Check(300, func(t *rapid.T, g Gomega) {
 			w := untidyWorld(t)
 			shuffled := w.Request(planner.CostsOnly)
-			shuffled.Group.Members = rapid.Permutation(shuffled.Group.Members).Draw(t, "members")
+			shuffled.Snapshot.Members = rapid.Permutation(shuffled.Snapshot.Members).Draw(t, "members")
 			g.Expect(costsOf(planner.Make(shuffled))).To(Equal(costsOf(w.Plan())))
 		})
 	})

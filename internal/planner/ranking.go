@@ -96,7 +96,7 @@ func pluginsOf(request Request, profile *policy.Profile, parts *candidates) []*p
 	}
 	for _, ranker := range profile.Rankers {
 		p := &plugin{Ranker: ranker, stage: 2 * int64(ranker.Tier), group: rankers.Group{
-			Candidates: withSignal(parts.ranked, ranker.Signal, request.Signals), Kept: parts.last, Cluster: request.Group, Now: request.Now,
+			Candidates: withSignal(parts.ranked, ranker.Signal, request.Signals), Kept: parts.last, Cluster: request.Snapshot, Now: request.Now,
 		}}
 		plugins = append(plugins, p)
 		if ranker.Traits.ThenByNodeName {
@@ -109,12 +109,12 @@ func pluginsOf(request Request, profile *policy.Profile, parts *candidates) []*p
 
 // controllerRule returns what the pods' controller demands ahead of the policy, as a ranker with no name, or nil.
 func controllerRule(request Request, parts *candidates) *policy.Ranker {
-	if set := request.Group.CloneSet; set != nil {
+	if set := request.Snapshot.CloneSet; set != nil {
 		order := newRevisionOrder(set, parts)
 		return &policy.Ranker{Weight: 1, Traits: order.Traits(), Dependent: order}
 	}
-	if owner := request.Group.Owner; owner != nil && owner.MinReadySeconds > 0 {
-		return &policy.Ranker{Weight: 1, Independent: unavailableFirst{request.Group}}
+	if owner := request.Snapshot.Owner; owner != nil && owner.MinReadySeconds > 0 {
+		return &policy.Ranker{Weight: 1, Independent: unavailableFirst{request.Snapshot.Group}}
 	}
 	return nil
 }

@@ -58,6 +58,10 @@ func build(document json.RawMessage, registry rankers.Registry) (*Policy, error)
 	if len(b.faults) > 0 {
 		return nil, Faults(b.faults)
 	}
+	b.policy.Reads = b.policy.MatchReads
+	for _, profile := range b.policy.Profiles {
+		b.policy.Reads |= profile.Reads
+	}
 	slices.Sort(b.policy.PodAnnotations)
 	b.policy.PodAnnotations = slices.Compact(b.policy.PodAnnotations)
 	return b.policy, nil

@@ -29,6 +29,8 @@ type Policy struct {
 	Profiles []*Profile
 	// MatchReads is what choosing a profile reads.
 	MatchReads rankers.Input
+	// Reads is what that, or any ranker, reads.
+	Reads rankers.Input
 	// PodAnnotations is the sorted list of annotations that any ranker reads.
 	PodAnnotations []string
 }

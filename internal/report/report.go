@@ -82,7 +82,7 @@ func Make(input Input, progress func(groups int)) *Report {
 	report := &Report{Groups: []*GroupReport{}, Skipped: []*GroupReport{}, Paused: input.Policy.Paused}
 	for done, key := range input.Groups {
 		progress(done)
-		members := input.Index.Group(key)
+		members := input.Index.Snapshot(key, input.Policy.Reads)
 		if len(members.Members) == 0 {
 			continue
 		}
@@ -102,8 +102,8 @@ func Make(input Input, progress func(groups int)) *Report {
 	return report
 }
 
-func makeGroup(input *Input, members *snapshot.Group) *GroupReport {
-	plan := planner.Make(planner.Request{Policy: input.Policy, Group: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
+func makeGroup(input *Input, members *snapshot.Snapshot) *GroupReport {
+	plan := planner.Make(planner.Request{Policy: input.Policy, Snapshot: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
 	group := &GroupReport{
 		Namespace: members.Key.Namespace, Kind: members.Key.Owner.Kind, Name: members.Key.Owner.Name,
 		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, Notes: plan.Notes, order: plan.Order,
@@ -127,7 +127,7 @@ func makeGroup(input *Input, members *snapshot.Group) *GroupReport {
 	}
 	group.stock = members.Forecast(input.Now)
 	group.Risks = group.findRisks(members)
-	if group.countsAllRevisions = countsAllRevisions(members, plan.Order[len(plan.Order)-1].Pod); group.countsAllRevisions {
+	if group.countsAllRevisions = countsAllRevisions(members.Group, plan.Order[len(plan.Order)-1].Pod); group.countsAllRevisions {
 		group.Notes = append(group.Notes, "A spread constraint counts old and new pods together, so a rollout can end uneven; "+perRevisionAdvice+".")
 	}
 	return group

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/downrank/downrank/rankers"
+	"github.com/downrank/downrank/internal/snapshot"
 )
 
 // The kinds of Risk.
@@ -24,9 +24,9 @@ type Risk struct {
 	Message     string `json:"message"`
 }
 
-func (g *GroupReport) findRisks(cluster rankers.Cluster) []Risk {
+func (g *GroupReport) findRisks(cluster *snapshot.Snapshot) []Risk {
 	var risks []Risk
-	for s := range g.sizes(zoneOf) {
+	for s := range g.sizes(zoneOf, nil) {
 		if zone, lost := s.stockCouldLoseDomain(); lost {
 			risks = append(risks, Risk{RiskZoneLost, corev1.LabelTopologyZone, s.size, "lose zone " + zone})
 			break
@@ -36,7 +36,7 @@ func (g *GroupReport) findRisks(cluster rankers.Cluster) []Risk {
 	for i := range constraints {
 		constraint := &constraints[i]
 		domains := cluster.Domains(constraint)
-		for s := range g.sizes(constraintDomain(constraint), cluster.SelectedBy(&constraint.AffinityTerm)...) {
+		for s := range g.sizes(constraintDomain(constraint), cluster.SpreadCounts(constraint)) {
 			if len(s.names) == 0 {
 				break
 			}

@@ -70,7 +70,7 @@ func (g *GroupReport) addSpread(key string, domainOf domainFunc) {
 			now[name]++
 		}
 	}
-	for s := range g.sizes(domainOf) {
+	for s := range g.sizes(domainOf, nil) {
 		if s.size != g.ScaleDown.To || len(s.names) == 0 {
 			continue
 		}

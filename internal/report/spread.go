@@ -2,8 +2,10 @@ package report
 
 import (
 	"iter"
+	"maps"
 	"slices"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -27,12 +29,17 @@ func (s *spreadAt) bounds(domain int) (least, most int) {
 }
 
 // sizes yields the ready pods per domain at each smaller size of the group, largest first. The value
-// is reused. Peers are the pods of other workloads that count as well.
-func (g *GroupReport) sizes(domainOf domainFunc, peers ...rankers.Candidate) iter.Seq[*spreadAt] {
+// is reused. Others are the pods of other workloads that count as well.
+func (g *GroupReport) sizes(domainOf domainFunc, others peers.Counts) iter.Seq[*spreadAt] {
 	return func(yield func(*spreadAt) bool) {
 		s := &spreadAt{}
 		domains, ids := map[*rankers.Pod]int{}, map[string]int{}
-		for _, each := range slices.Concat(peers, slices.Concat(g.stock.Runs...)) {
+		s.names = slices.Sorted(maps.Keys(others))
+		for id, name := range s.names {
+			ids[name] = id
+			s.planned = append(s.planned, int(others[name]))
+		}
+		for _, each := range slices.Concat(g.stock.Runs...) {
 			name, ok := domainOf(each)
 			if !ok || !each.Pod.Serving() {
 				continue

@@ -10,12 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/internal/kruise"
-	"github.com/downrank/downrank/internal/stock"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -39,7 +36,7 @@ func (k GroupKey) OwnerKey() OwnerKey {
 
 func (k GroupKey) String() string { return k.Namespace + "/" + k.Owner.Kind + "/" + k.Owner.Name }
 
-// Group is one group at one moment, with a window on the rest of the cluster. Not for concurrent use.
+// Group is the pods of one controller at one moment.
 type Group struct {
 	Key GroupKey
 	// Members are the active pods, in no order.
@@ -50,13 +47,9 @@ type Group struct {
 	Workload GroupKey
 	// CloneSet is nil unless Kruise's rule picks the victims.
 	CloneSet *kruise.CloneSet
-	// DomainsRead holds the answers that Domains gave.
-	DomainsRead DomainsRead
-
-	index *Index
+	// LabelsOfNamespace are those of the group's namespace.
+	LabelsOfNamespace labels.Set
 }
-
-var _ rankers.Cluster = (*Group)(nil)
 
 // Shrinking reports whether the owner has yet to delete pods for a scale-down.
 func (g *Group) Shrinking() bool {
@@ -76,25 +69,10 @@ func (g *Group) Available(pod *rankers.Pod, now time.Time) bool {
 	return pod.Serving() && !g.AvailableAt(pod).After(now) && (g.CloneSet == nil || !kruise.InLifecycleHook(pod))
 }
 
-// Forecast returns the order in which the group would shrink without Downrank.
-func (g *Group) Forecast(now time.Time) stock.Forecast {
-	if g.CloneSet != nil {
-		return g.CloneSet.Predict(g.Members, func(pod *rankers.Pod) bool { return g.Available(pod, now) })
-	}
-	return stock.Predict(g.Members, g.Related(), now)
-}
-
-// DomainsRead is what a plan assumed about the nodes that hold none of its pods.
-type DomainsRead map[*rankers.SpreadConstraint]int
-
-// DomainsChanged reports whether any of the counts is out of date.
-func (x *Index) DomainsChanged(read DomainsRead) bool {
-	for constraint, count := range read {
-		if len(x.domainsOf(constraint)) != count {
-			return true
-		}
-	}
-	return false
+// Rolling reports whether a Deployment is replacing this group's pods without a stop, should it have
+// successors. A paused Deployment is not, nor is an Argo Rollout, whose steps may last.
+func (g *Group) Rolling() bool {
+	return g.Workload.OwnerKey().GroupKind == Deployment && (g.Parent == nil || !g.Parent.Paused)
 }
 
 // Groups lists all groups, sorted.
@@ -111,11 +89,15 @@ func (x *Index) Groups() []GroupKey {
 	})
 }
 
-// Group returns a group's snapshot.
+// Group returns a group as it is now.
 func (x *Index) Group(key GroupKey) *Group {
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
-	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), index: x}
+	return x.group(key)
+}
+
+func (x *Index) group(key GroupKey) *Group {
+	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), LabelsOfNamespace: x.namespaceLabels(key.Namespace)}
 	// The operator watches no other kind of parent, and a file must give the same result.
 	if kind := group.Workload.OwnerKey().GroupKind; group.Workload != key && (kind == Deployment || kind == Rollout) {
 		group.Parent = x.ownerOf(group.Workload)
@@ -140,116 +122,4 @@ func (x *Index) appendPods(to []rankers.Candidate, shape *rankers.Shape, wanted 
 		}
 	}
 	return to
-}
-
-// SelectedBy implements rankers.Cluster.
-func (g *Group) SelectedBy(term *framework.AffinityTerm) []rankers.Candidate {
-	g.index.mutex.RLock()
-	defer g.index.mutex.RUnlock()
-	self := &rankers.Shape{Namespace: g.Key.Namespace, Owner: g.Key.Owner}
-	var peers []rankers.Candidate
-	for _, shape := range g.index.selectedBy(term) {
-		if !g.index.sameWorkload(shape, self) {
-			peers = g.index.appendPods(peers, shape, (*rankers.Pod).Serving)
-		}
-	}
-	return peers
-}
-
-// Selecting implements rankers.Cluster.
-func (g *Group) Selecting(target *rankers.Shape) []rankers.Candidate {
-	g.index.mutex.RLock()
-	defer g.index.mutex.RUnlock()
-	var peers []rankers.Candidate
-	for shape, input := range g.index.selecting(target) {
-		if input&rankers.AffinityPeers != 0 {
-			peers = g.index.appendPods(peers, shape, (*rankers.Pod).Serving)
-		}
-	}
-	return peers
-}
-
-// Successors implements rankers.Cluster.
-func (g *Group) Successors() []rankers.Candidate {
-	return g.revisions(func(owner *Owner) bool { return owner.Key != g.Owner.Key && owner.newerThan(g.Owner) })
-}
-
-// Rolling reports whether a Deployment is replacing this group's pods without a stop, should it have
-// successors. A paused Deployment is not, nor is an Argo Rollout, whose steps may last.
-func (g *Group) Rolling() bool {
-	return g.Workload.OwnerKey().GroupKind == Deployment && (g.Parent == nil || !g.Parent.Paused)
-}
-
-// Related returns the bound pods of all the workload's revisions; none if the owner has no controller.
-func (g *Group) Related() []rankers.Candidate { return g.revisions(func(*Owner) bool { return true }) }
-
-func (g *Group) revisions(wanted func(*Owner) bool) []rankers.Candidate {
-	if g.Owner == nil {
-		return nil
-	}
-	g.index.mutex.RLock()
-	defer g.index.mutex.RUnlock()
-	var pods []rankers.Candidate
-	for _, sibling := range g.index.children[g.Owner.parentKey()] {
-		if !wanted(g.index.owners[sibling]) {
-			continue
-		}
-		for _, shape := range g.index.byOwner[sibling] {
-			pods = g.index.appendPods(pods, shape, func(pod *rankers.Pod) bool { return pod.Active() && pod.NodeName != "" })
-		}
-	}
-	return pods
-}
-
-// Domains implements rankers.Cluster.
-func (g *Group) Domains(constraint *rankers.SpreadConstraint) int {
-	count, read := g.DomainsRead[constraint]
-	if !read {
-		count = len(g.index.domainsOf(constraint))
-		if g.DomainsRead == nil {
-			g.DomainsRead = DomainsRead{}
-		}
-		g.DomainsRead[constraint] = count
-	}
-	return count
-}
-
-// DomainNames lists the domains that Domains counts, sorted. The list must not be changed.
-func (g *Group) DomainNames(constraint *rankers.SpreadConstraint) []string {
-	g.Domains(constraint)
-	return g.index.domainsOf(constraint)
-}
-
-// Sharers counts the workloads that count each other's pods for the constraint, this one included, and
-// gives this one's place among them by name. Each of them arrives at the same count and its own place.
-func (g *Group) Sharers(constraint *rankers.SpreadConstraint) (place, count int) {
-	g.index.mutex.RLock()
-	defer g.index.mutex.RUnlock()
-	own := g.Workload.OwnerKey()
-	others := sets.New[OwnerKey]()
-	for _, shape := range g.index.selectedBy(&constraint.AffinityTerm) {
-		// A kind that ignores costs would hold a place and never take its turn.
-		kind := GroupOf(shape).OwnerKey().GroupKind
-		ranked := IsStandard(kind) || kind == g.Key.OwnerKey().GroupKind
-		if ranked && slices.ContainsFunc(g.index.shapes[shape].pods, (*rankers.Pod).Serving) &&
-			slices.ContainsFunc(shape.Spread, func(theirs rankers.SpreadConstraint) bool {
-				return theirs.TopologyKey == constraint.TopologyKey && theirs.Selector.Matches(g.Members[0].Pod.Labels)
-			}) {
-			others.Insert(g.index.workloadOf(GroupOf(shape)).OwnerKey())
-		}
-	}
-	others.Delete(own)
-	for other := range others {
-		if cmp.Or(cmp.Compare(other.Name, own.Name), cmp.Compare(other.Kind, own.Kind)) < 0 {
-			place++
-		}
-	}
-	return place, others.Len() + 1
-}
-
-// NamespaceLabels implements rankers.Cluster.
-func (g *Group) NamespaceLabels(namespace string) labels.Set {
-	g.index.mutex.RLock()
-	defer g.index.mutex.RUnlock()
-	return g.index.namespaceLabels(namespace)
 }

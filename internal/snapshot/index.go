@@ -7,7 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -33,48 +35,70 @@ type Listener interface {
 
 // Index holds the records of one cluster. It is safe for concurrent use.
 type Index struct {
-	listener Listener
+	clock clock.PassiveClock
 
-	mutex      sync.RWMutex
-	pods       map[types.NamespacedName]podSlot
-	writes     map[types.NamespacedName]ownWrite
-	shapes     map[*rankers.Shape]*shapeEntry
-	byOwner    multimap[OwnerKey, *rankers.Shape]
+	mutex    sync.RWMutex
+	listener Listener
+	// reads holds the inputs that the listener wants to hear of, beside those that no ranker declares.
+	reads rankers.Input
+
+	pods        map[types.NamespacedName]podSlot
+	writes      map[types.NamespacedName]ownWrite
+	shapes      map[*rankers.Shape]*shapeEntry
+	byOwner     multimap[OwnerKey, *rankers.Shape]
+	byNamespace multimap[string, *rankers.Shape]
+	byLabel     multimap[labelKey, *rankers.Shape]
+	// byNode lists a shape once for each of its pods on the node.
 	byNode     multimap[string, *rankers.Shape]
-	byLabel    multimap[labelKey, *rankers.Shape]
-	bySelector multimap[labelKey, *rankers.Shape]
+	rules      map[ruleID]*rule
+	byAnchor   multimap[labelKey, *rule]
 	nodes      map[string]*rankers.Node
+	byHostname multimap[string, string]
 	owners     map[OwnerKey]*Owner
 	children   multimap[OwnerKey, OwnerKey]
 	namespaces map[string]labels.Set
 
-	domainsMutex sync.Mutex
-	domains      map[string][]string
+	// lazyMutex guards what readers work out and keep: these fields, and the rules' counts. A holder of
+	// the write lock has no readers beside it, and does not need it.
+	lazyMutex sync.Mutex
+	domains   map[string][]string
+	// counting is true once any rule has counts.
+	counting bool
 }
 
-// NewIndex returns an empty index. The listener may be nil.
-func NewIndex(listener Listener) *Index {
+// NewIndex returns an empty index.
+func NewIndex(clock clock.PassiveClock) *Index {
 	return &Index{
-		listener:   listener,
-		pods:       map[types.NamespacedName]podSlot{},
-		writes:     map[types.NamespacedName]ownWrite{},
-		shapes:     map[*rankers.Shape]*shapeEntry{},
-		byOwner:    multimap[OwnerKey, *rankers.Shape]{},
-		byNode:     multimap[string, *rankers.Shape]{},
-		byLabel:    multimap[labelKey, *rankers.Shape]{},
-		bySelector: multimap[labelKey, *rankers.Shape]{},
-		nodes:      map[string]*rankers.Node{},
-		owners:     map[OwnerKey]*Owner{},
-		children:   multimap[OwnerKey, OwnerKey]{},
-		namespaces: map[string]labels.Set{},
-		domains:    map[string][]string{},
+		clock:       clock,
+		pods:        map[types.NamespacedName]podSlot{},
+		writes:      map[types.NamespacedName]ownWrite{},
+		shapes:      map[*rankers.Shape]*shapeEntry{},
+		byOwner:     multimap[OwnerKey, *rankers.Shape]{},
+		byNamespace: multimap[string, *rankers.Shape]{},
+		byLabel:     multimap[labelKey, *rankers.Shape]{},
+		byNode:      multimap[string, *rankers.Shape]{},
+		rules:       map[ruleID]*rule{},
+		byAnchor:    multimap[labelKey, *rule]{},
+		nodes:       map[string]*rankers.Node{},
+		byHostname:  multimap[string, string]{},
+		owners:      map[OwnerKey]*Owner{},
+		children:    multimap[OwnerKey, OwnerKey]{},
+		namespaces:  map[string]labels.Set{},
+		domains:     map[string][]string{},
 	}
+}
+
+// Listen sets the listener, and the inputs that any ranker reads. Until then, and for other inputs, the
+// index spares itself the search for the groups that a change bears on.
+func (x *Index) Listen(listener Listener, reads rankers.Input) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.listener, x.reads = listener, reads|Membership
 }
 
 // effects gathers what one update means, to be told once the lock is released.
 type effects struct {
-	// silent spares the search for affected groups when nobody listens.
-	silent   bool
+	reads    rankers.Input
 	groups   []groupChange
 	nodes    bool
 	tampered *rankers.Pod
@@ -85,52 +109,71 @@ type groupChange struct {
 	input rankers.Input
 }
 
+func (e *effects) wants(input rankers.Input) bool { return e.reads&input != 0 }
+
 func (e *effects) touch(shape *rankers.Shape, input rankers.Input) {
-	if input != 0 && !e.silent {
-		e.groups = append(e.groups, groupChange{GroupOf(shape), input})
+	if !e.wants(input) {
+		return
+	}
+	change := groupChange{GroupOf(shape), input}
+	if len(e.groups) == 0 || e.groups[len(e.groups)-1] != change {
+		e.groups = append(e.groups, change)
 	}
 }
 
 func (x *Index) update(change func(*effects)) {
-	caused := effects{silent: x.listener == nil}
 	x.mutex.Lock()
+	listener, caused := x.listener, effects{reads: x.reads}
 	change(&caused)
 	x.mutex.Unlock()
-	if caused.silent {
+	if listener == nil {
 		return
 	}
 	if caused.tampered != nil {
-		x.listener.CostTampered(caused.tampered)
+		listener.CostTampered(caused.tampered)
 	}
 	for _, changed := range caused.groups {
-		x.listener.GroupChanged(changed.group, changed.input)
+		listener.GroupChanged(changed.group, changed.input)
 	}
 	if caused.nodes {
-		x.listener.NodesChanged()
+		listener.NodesChanged()
 	}
 }
 
 // SetNamespace records a namespace's labels.
 func (x *Index) SetNamespace(name string, current labels.Set) {
 	x.update(func(caused *effects) {
-		if maps.Equal(x.namespaceLabels(name), current) {
-			return
+		if !maps.Equal(x.namespaceLabels(name), current) {
+			x.relabelNamespace(caused, name, func() { x.namespaces[name] = current })
 		}
-		touchAll := func() {
-			for _, shape := range x.byLabel[labelKey{namespace: name}] {
-				caused.touch(shape, rankers.NamespaceLabels)
-				x.touchPeers(caused, shape)
-			}
-		}
-		touchAll()
-		x.namespaces[name] = current
-		touchAll()
 	})
 }
 
 // DeleteNamespace forgets a namespace's labels.
 func (x *Index) DeleteNamespace(name string) {
-	x.update(func(*effects) { delete(x.namespaces, name) })
+	x.update(func(caused *effects) {
+		x.relabelNamespace(caused, name, func() { delete(x.namespaces, name) })
+	})
+}
+
+// relabelNamespace tells the groups that select the namespace's pods before the change, and after it.
+func (x *Index) relabelNamespace(caused *effects, name string, change func()) {
+	touchAll := func() {
+		for _, shape := range x.byNamespace[name] {
+			caused.touch(shape, rankers.NamespaceLabels)
+			x.touchPeers(caused, shape, 0, rankers.AffinityPeers|peers.Affinity)
+		}
+	}
+	touchAll()
+	change()
+	touchAll()
+	if x.counting && len(x.byNamespace[name]) > 0 {
+		for _, r := range x.rules {
+			if selectsNamespaces(r.term()) {
+				r.selected = nil
+			}
+		}
+	}
 }
 
 // NamespaceNames lists the namespaces whose labels are recorded.

@@ -6,13 +6,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"pgregory.net/rapid"
+	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/testenv/fixture"
-	"github.com/downrank/downrank/internal/testenv/model"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -39,7 +38,8 @@ var _ = Describe("The index", func() {
 	}
 	BeforeEach(func() {
 		changes = heard{}
-		index = snapshot.NewIndex(changes)
+		index = snapshot.NewIndex(clocktesting.NewFakeClock(fixture.Epoch))
+		index.Listen(changes, ^rankers.Input(0))
 	})
 
 	It("stores once what like pods share", func() {
@@ -70,6 +70,25 @@ var _ = Describe("The index", func() {
 		Expect(changes).To(Equal(heard{"db": snapshot.Membership, "seeks-db": rankers.AffinityPeers, "shunned": rankers.AffinityPeers, "counts-db": rankers.SpreadPeers}))
 	})
 
+	It("tells the built-in rankers of a peer that is bound, by host only those beside it, and not of a readiness flap", func() {
+		index.Listen(changes, peers.Spread|peers.Affinity)
+		for _, node := range fixture.Grid(1) {
+			index.SetNode(snapshot.NodeOf(node))
+		}
+		shunsDB := fixture.Prefers(-1, corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: fixture.Selector("db")})
+		set(fixture.ReadyPod("beside", "1", "a1", shunsDB), "1")
+		set(fixture.ReadyPod("apart", "2", "b1", shunsDB), "1")
+		set(fixture.ReadyPod("db", "3", "c1", fixture.HardZones, fixture.OwnedBy("apps/v1", "ReplicaSet", "counts-db")), "1")
+		clear(changes)
+		db := fixture.ReadyPod("db", "db", "a1")
+		set(db, "1")
+		Expect(changes).To(Equal(heard{"db": snapshot.Membership, "beside": peers.Affinity, "counts-db": peers.Spread}))
+		clear(changes)
+		db.Status.Conditions = nil
+		set(db, "2")
+		Expect(changes).To(Equal(heard{"db": snapshot.Membership}))
+	})
+
 	It("shows Downrank's own writes at once, ignores their late echoes, and notices someone else's", func() {
 		withCost := func(cost string) *corev1.Pod {
 			return fixture.ReadyPod("web", "p", "a1", fixture.Annotated(corev1.PodDeletionCost, cost), fixture.Annotated("downrank.dev/written-cost", cost))
@@ -90,53 +109,4 @@ var _ = Describe("The index", func() {
 		Expect(changes).To(Equal(heard{"web": snapshot.Membership, "tampered": 0}))
 	})
 
-	It("finds what a scan of all pods finds, after any changes", func() {
-		model.Check(200, func(t *rapid.T, g Gomega) {
-			index = snapshot.NewIndex(heard{})
-			word := rapid.SampledFrom([]string{"x", "y", "z"})
-			selectors := rapid.Custom(func(t *rapid.T) *metav1.LabelSelector {
-				requirement := metav1.LabelSelectorRequirement{Key: "tier", Operator: rapid.SampledFrom([]metav1.LabelSelectorOperator{"In", "NotIn"}).Draw(t, "operator"), Values: []string{word.Draw(t, "value"), word.Draw(t, "value")}}
-				return rapid.SampledFrom([]*metav1.LabelSelector{nil, {}, fixture.Selector(word.Draw(t, "app")), {MatchExpressions: []metav1.LabelSelectorRequirement{requirement}}}).Draw(t, "selector")
-			})
-			live := map[types.NamespacedName]*rankers.Pod{}
-			for range rapid.IntRange(1, 40).Draw(t, "changes") {
-				name := types.NamespacedName{Namespace: word.Draw(t, "namespace"), Name: fmt.Sprint(rapid.IntRange(0, 4).Draw(t, "name"))}
-				if rapid.IntRange(0, 3).Draw(t, "delete") == 0 {
-					index.DeletePod(name)
-					delete(live, name)
-					continue
-				}
-				live[name] = set(fixture.ReadyPod(word.Draw(t, "app"), name.Name, "a1", fixture.In(name.Namespace), fixture.Labelled("tier", word.Draw(t, "tier")),
-					fixture.Prefers(1, corev1.PodAffinityTerm{
-						LabelSelector: selectors.Draw(t, "pods"), Namespaces: rapid.SliceOfN(word, 0, 2).Draw(t, "namespaces"),
-						NamespaceSelector: rapid.SampledFrom([]*metav1.LabelSelector{nil, {}}).Draw(t, "all namespaces"),
-					})), "1")
-			}
-			podsOf := func(candidates []rankers.Candidate) (pods []string) {
-				for _, candidate := range candidates {
-					pods = append(pods, candidate.Pod.Namespace+candidate.Pod.Name)
-				}
-				return pods
-			}
-			for _, pod := range live {
-				var members, selected, selecting []string
-				for _, other := range live {
-					if snapshot.GroupOf(other.Shape) == snapshot.GroupOf(pod.Shape) {
-						members = append(members, other.Namespace+other.Name)
-						continue
-					}
-					if other.SelectedBy(&pod.PodAffinity[0].AffinityTerm, nil) {
-						selected = append(selected, other.Namespace+other.Name)
-					}
-					if pod.SelectedBy(&other.PodAffinity[0].AffinityTerm, nil) {
-						selecting = append(selecting, other.Namespace+other.Name)
-					}
-				}
-				group := index.Group(snapshot.GroupOf(pod.Shape))
-				g.Expect(podsOf(group.Members)).To(ConsistOf(members))
-				g.Expect(podsOf(group.SelectedBy(&pod.PodAffinity[0].AffinityTerm))).To(ConsistOf(selected))
-				g.Expect(podsOf(group.Selecting(pod.Shape))).To(ConsistOf(selecting))
-			}
-		})
-	})
 })

@@ -12,19 +12,12 @@ import (
 
 // SetNode records a node.
 func (x *Index) SetNode(node *rankers.Node) {
-	x.update(func(caused *effects) {
-		old := x.nodes[node.Name]
-		x.nodes[node.Name] = node
-		x.touchNode(caused, node.Name, nodeDifference(old, node))
-	})
+	x.update(func(caused *effects) { x.swapNode(caused, node.Name, node) })
 }
 
 // DeleteNode forgets a node.
 func (x *Index) DeleteNode(name string) {
-	x.update(func(caused *effects) {
-		delete(x.nodes, name)
-		x.touchNode(caused, name, nodeDifference(nil, nil))
-	})
+	x.update(func(caused *effects) { x.swapNode(caused, name, nil) })
 }
 
 // Nodes returns all nodes, in no order.
@@ -81,31 +74,50 @@ func nodeDifference(old, node *rankers.Node) rankers.Input {
 	return changed
 }
 
-func (x *Index) touchNode(caused *effects, name string, changed rankers.Input) {
+// swapNode replaces a node, or with nil removes it.
+func (x *Index) swapNode(caused *effects, name string, node *rankers.Node) {
+	old := x.nodes[name]
+	if old != nil {
+		delete(x.nodes, name)
+		x.byHostname.remove(old.Labels[corev1.LabelHostname], name)
+	}
+	if node != nil {
+		x.nodes[name] = node
+		x.byHostname.add(node.Labels[corev1.LabelHostname], name)
+	}
+	changed := nodeDifference(old, node)
 	if changed == 0 {
 		return
 	}
-	moved := changed&(rankers.NodeLabels|rankers.NodeTaints) != 0
-	if moved {
-		clear(x.domains) // readers hold the read lock, so none is in here
+	movesDomains := changed&(rankers.NodeLabels|rankers.NodeTaints) != 0
+	if movesDomains {
+		clear(x.domains)
 		caused.nodes = true
 	}
 	for shape := range sets.New(x.byNode[name]...) {
 		caused.touch(shape, changed)
-		if moved {
-			x.touchPeers(caused, shape)
+		if movesDomains {
+			x.movePeers(caused, shape, x.boundOn(name, shape), old, node)
+			x.touchPeers(caused, shape, rankers.SpreadPeers, rankers.AffinityPeers)
 			x.touchOlderRevisions(caused, GroupOf(shape))
 		}
 	}
 }
 
+func (x *Index) boundOn(node string, shape *rankers.Shape) (pods int32) {
+	for _, pod := range x.shapes[shape].pods {
+		if pod.NodeName == node && bound(pod) {
+			pods++
+		}
+	}
+	return pods
+}
+
 // domainsOf returns the constraint's domains, sorted. The list is shared between groups, so that only
-// the first after a node change reads all nodes.
+// the first after a node change reads all nodes. It needs the read lock.
 func (x *Index) domainsOf(constraint *rankers.SpreadConstraint) []string {
-	x.mutex.RLock()
-	defer x.mutex.RUnlock()
-	x.domainsMutex.Lock()
-	defer x.domainsMutex.Unlock()
+	x.lazyMutex.Lock()
+	defer x.lazyMutex.Unlock()
 	if names, known := x.domains[constraint.DomainsID]; known {
 		return names
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/kruise"
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -153,7 +154,7 @@ func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
 	}
 	if known := cmp.Or(owner, old); known != nil && (appeared || old.Revision != owner.Revision || old.Parent != owner.Parent) {
 		for _, sibling := range x.children[known.parentKey()] {
-			x.touchOwned(caused, sibling, rankers.Successors|rankers.SpreadPeers|rankers.AffinityPeers)
+			x.touchOwned(caused, sibling, rankers.Successors|rankers.SpreadPeers|rankers.AffinityPeers|peers.Spread|peers.Affinity)
 		}
 	}
 }
@@ -166,7 +167,7 @@ func (x *Index) touchOwned(caused *effects, owner OwnerKey, input rankers.Input)
 
 func (x *Index) touchOlderRevisions(caused *effects, group GroupKey) {
 	owner := x.ownerOf(group)
-	if owner == nil {
+	if owner == nil || !caused.wants(rankers.Successors) {
 		return
 	}
 	for _, sibling := range x.children[owner.parentKey()] {

@@ -29,8 +29,8 @@ func (s podSlot) pod() *rankers.Pod {
 
 type shapeEntry struct {
 	pods []*rankers.Pod
-	// anchors are the shape's keys in Index.bySelector.
-	anchors []labelKey
+	// rules has one entry for each of the shape's spread constraints, and then for each affinity term.
+	rules []*rule
 }
 
 // ownWrite is a write of Downrank's that the watch has yet to show.
@@ -81,12 +81,12 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 		if old == nil {
 			x.link(pod)
 			caused.touch(pod.Shape, Membership)
-			x.touchNeighbours(caused, nil, pod)
+			x.joinNeighbours(caused, nil, pod)
 			return
 		}
 		changed := difference(old, pod)
 		write, writing := x.writes[name]
-		if writing && OlderVersion(pod.ResourceVersion, old.ResourceVersion) && time.Since(write.since) < ownWriteDeadline {
+		if writing && OlderVersion(pod.ResourceVersion, old.ResourceVersion) && x.clock.Since(write.since) < ownWriteDeadline {
 			return
 		}
 		ours := writing && write.cost == pod.Cost
@@ -99,12 +99,13 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 				caused.tampered = pod
 			}
 		}
+		x.leaveNeighbours(caused, old, pod)
 		x.replace(old, pod)
 		caused.touch(pod.Shape, changed)
 		if GroupOf(old.Shape) != GroupOf(pod.Shape) {
 			caused.touch(old.Shape, Membership)
 		}
-		x.touchNeighbours(caused, old, pod)
+		x.joinNeighbours(caused, old, pod)
 	})
 }
 
@@ -121,7 +122,7 @@ func (x *Index) DeletePod(name types.NamespacedName) {
 func (x *Index) ExpectCost(pod *rankers.Pod, cost rankers.Cost) {
 	x.update(func(*effects) {
 		if x.pods[nameOf(pod)].pod() != nil {
-			x.writes[nameOf(pod)] = ownWrite{cost: cost, since: time.Now()}
+			x.writes[nameOf(pod)] = ownWrite{cost: cost, since: x.clock.Now()}
 		}
 	})
 }
@@ -176,25 +177,38 @@ func difference(old, pod *rankers.Pod) rankers.Input {
 	return changed
 }
 
-// touchNeighbours tells the groups that count a pod of another group. Either version may be nil.
-func (x *Index) touchNeighbours(caused *effects, old, pod *rankers.Pod) {
-	if caused.silent {
-		return
+// leaveNeighbours takes a pod's old version out of what other groups count. The new one may be nil.
+func (x *Index) leaveNeighbours(caused *effects, old, pod *rankers.Pod) {
+	if bound(old) && !countedAlike(old, pod) {
+		x.movePeers(caused, old.Shape, 1, x.nodeIfBound(old), nil)
+		x.touchOlderRevisions(caused, GroupOf(old.Shape))
 	}
-	serving := func(p *rankers.Pod) bool { return p != nil && p.Serving() }
-	bound := func(p *rankers.Pod) bool { return p != nil && p.Active() && p.NodeName != "" }
-	for _, version := range []*rankers.Pod{old, pod} {
-		if serving(version) && (serving(old) != serving(pod) || old.Shape != pod.Shape) {
-			x.touchPeers(caused, version.Shape)
-		}
-		if bound(version) && (bound(old) != bound(pod) || old.Owner != pod.Owner) {
-			x.touchOlderRevisions(caused, GroupOf(version.Shape))
-		}
+	if old.Serving() && !listedAlike(old, pod) {
+		x.touchPeers(caused, old.Shape, rankers.SpreadPeers, rankers.AffinityPeers)
 	}
 }
 
+// joinNeighbours adds a pod's new version to what other groups count. The old one may be nil.
+func (x *Index) joinNeighbours(caused *effects, old, pod *rankers.Pod) {
+	if bound(pod) && !countedAlike(pod, old) {
+		x.movePeers(caused, pod.Shape, 1, nil, x.nodeIfBound(pod))
+		x.touchOlderRevisions(caused, GroupOf(pod.Shape))
+	}
+	if pod.Serving() && !listedAlike(pod, old) {
+		x.touchPeers(caused, pod.Shape, rankers.SpreadPeers, rankers.AffinityPeers)
+	}
+}
+
+// countedAlike reports whether another version of a bound pod, which may be nil, counts in the same places.
+func countedAlike(pod, other *rankers.Pod) bool {
+	return bound(other) && other.Shape == pod.Shape && other.NodeName == pod.NodeName
+}
+
+// listedAlike is the same for a ready pod, and the lists of rankers.Cluster.
+func listedAlike(pod, other *rankers.Pod) bool { return countedAlike(pod, other) && other.Serving() }
+
 func (x *Index) deletePod(caused *effects, pod *rankers.Pod) {
-	x.touchNeighbours(caused, pod, nil)
+	x.leaveNeighbours(caused, pod, nil)
 	x.unlink(pod)
 	delete(x.writes, nameOf(pod))
 	// A pod that was already out of the order matters only as the last of its group.

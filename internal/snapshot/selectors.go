@@ -1,103 +1,78 @@
 package snapshot
 
 import (
+	"hash/maphash"
 	"maps"
+	"math"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kube-scheduler/framework"
 
 	"github.com/downrank/downrank/rankers"
 )
 
-// labelKey files shapes by a label that they have, or that they select. With no key it stands for all
-// shapes of the namespace, and with no namespace for any namespace.
-type labelKey struct{ namespace, key, value string }
+// labelKey is a hash of a label in a namespace, which takes a sixth of the room of its strings. What is
+// found under one is always checked against the selector, so a collision would only cost time.
+type labelKey uint64
 
-func labelKeysOf(shape *rankers.Shape, namespace string) []labelKey {
-	keys := make([]labelKey, 1, len(shape.Labels)+1)
-	keys[0] = labelKey{namespace: namespace}
-	for key, value := range shape.Labels {
-		keys = append(keys, labelKey{namespace, key, value})
-	}
-	return keys
+// anyNamespace stands for the namespaces of a term with a namespace selector.
+const anyNamespace = ""
+
+var hashSeed = maphash.MakeSeed()
+
+// labelKeyOf with no key and value stands for all pods of the namespace.
+func labelKeyOf(namespace, key, value string) labelKey {
+	return labelKey(maphash.Comparable(hashSeed, [3]string{namespace, key, value}))
 }
 
-// filedKeys are the shape's keys in Index.byLabel.
-func filedKeys(shape *rankers.Shape) []labelKey {
-	return append(labelKeysOf(shape, shape.Namespace), labelKeysOf(shape, "")...)
+func selectsNamespaces(term *framework.AffinityTerm) bool {
+	_, selects := term.NamespaceSelector.Requirements()
+	return selects
 }
 
-func (x *Index) linkShape(shape *rankers.Shape) *shapeEntry {
-	entry := &shapeEntry{}
-	x.shapes[shape] = entry
-	x.byOwner.add(GroupOf(shape).OwnerKey(), shape)
-	for _, key := range filedKeys(shape) {
-		x.byLabel.add(key, shape)
-	}
-	anchors := sets.New[labelKey]()
-	for i := range shape.Spread {
-		anchors.Insert(x.anchorsOf(&shape.Spread[i].AffinityTerm)...)
-	}
-	for i := range shape.PodAffinity {
-		anchors.Insert(x.anchorsOf(&shape.PodAffinity[i].AffinityTerm)...)
-	}
-	entry.anchors = anchors.UnsortedList()
-	for _, key := range entry.anchors {
-		x.bySelector.add(key, shape)
-	}
-	return entry
-}
-
-func (x *Index) unlinkShape(shape *rankers.Shape) {
-	x.byOwner.remove(GroupOf(shape).OwnerKey(), shape)
-	for _, key := range filedKeys(shape) {
-		x.byLabel.remove(key, shape)
-	}
-	for _, key := range x.shapes[shape].anchors {
-		x.bySelector.remove(key, shape)
-	}
-	delete(x.shapes, shape)
-}
-
-// anchorsOf returns disjoint keys of which every shape that the term selects has one: those of the
-// requirement that the fewest shapes meet.
-func (x *Index) anchorsOf(term *framework.AffinityTerm) []labelKey {
-	requirements, selectable := term.Selector.Requirements()
-	if !selectable {
-		return nil
-	}
-	namespaces := term.Namespaces
-	if _, anyNamespace := term.NamespaceSelector.Requirements(); anyNamespace {
-		namespaces = sets.New("")
-	}
-	expand := func(key string, values sets.Set[string]) (keys []labelKey, shapes int) {
-		for namespace := range namespaces {
-			for value := range values {
-				keys = append(keys, labelKey{namespace, key, value})
-				shapes += len(x.byLabel[labelKey{namespace, key, value}])
-			}
-		}
-		return keys, shapes
-	}
-	best, fewest := expand("", sets.New(""))
+// narrowest returns the label key and values of the selector's requirement that the fewest shapes of
+// the namespace meet. The key is empty if no requirement names the values that a pod must have.
+func (x *Index) narrowest(requirements labels.Requirements, namespace string) (key string, values []string) {
+	fewest := math.MaxInt
 	for _, requirement := range requirements {
-		switch requirement.Operator() {
-		case selection.Equals, selection.DoubleEquals, selection.In:
-			if keys, shapes := expand(requirement.Key(), sets.New(requirement.ValuesUnsorted()...)); shapes <= fewest {
-				best, fewest = keys, shapes
-			}
-		default:
+		operator := requirement.Operator()
+		if operator != selection.Equals && operator != selection.DoubleEquals && operator != selection.In {
+			continue
+		}
+		wanted := slices.Compact(slices.Sorted(slices.Values(requirement.ValuesUnsorted())))
+		shapes := 0
+		for _, value := range wanted {
+			shapes += len(x.byLabel[labelKeyOf(namespace, requirement.Key(), value)])
+		}
+		if shapes < fewest {
+			key, values, fewest = requirement.Key(), wanted, shapes
 		}
 	}
-	return best
+	return key, values
 }
 
 // selectedBy returns the shapes that the term selects.
 func (x *Index) selectedBy(term *framework.AffinityTerm) []*rankers.Shape {
+	requirements, selectable := term.Selector.Requirements()
+	if !selectable {
+		return nil
+	}
+	namespaces := maps.Keys(term.Namespaces)
+	if selectsNamespaces(term) {
+		namespaces = maps.Keys(x.byNamespace)
+	}
 	var selected []*rankers.Shape
-	for _, key := range x.anchorsOf(term) {
-		for _, shape := range x.byLabel[key] {
+	for namespace := range namespaces {
+		shapes := x.byNamespace[namespace]
+		if key, values := x.narrowest(requirements, namespace); key != "" {
+			shapes = nil
+			for _, value := range values {
+				shapes = append(shapes, x.byLabel[labelKeyOf(namespace, key, value)]...)
+			}
+		}
+		for _, shape := range shapes {
 			if shape.SelectedBy(term, x.namespaceLabels(shape.Namespace)) {
 				selected = append(selected, shape)
 			}
@@ -106,41 +81,67 @@ func (x *Index) selectedBy(term *framework.AffinityTerm) []*rankers.Shape {
 	return selected
 }
 
-// selecting returns the shapes that select the target, and by which kind of rule.
-func (x *Index) selecting(target *rankers.Shape) map[*rankers.Shape]rankers.Input {
-	found := map[*rankers.Shape]rankers.Input{}
-	namespaceLabels := x.namespaceLabels(target.Namespace)
-	for _, key := range filedKeys(target) {
-		for _, shape := range x.bySelector[key] {
-			for i := range shape.Spread {
-				if target.SelectedBy(&shape.Spread[i].AffinityTerm, namespaceLabels) {
-					found[shape] |= rankers.SpreadPeers
-				}
-			}
-			for i := range shape.PodAffinity {
-				if target.SelectedBy(&shape.PodAffinity[i].AffinityTerm, namespaceLabels) {
-					found[shape] |= rankers.AffinityPeers
+// anchorsOf returns the keys under which to file a term of a pod in that namespace. Each shape that the
+// term selects has exactly one of them.
+func (x *Index) anchorsOf(term *framework.AffinityTerm, home string) []labelKey {
+	requirements, selectable := term.Selector.Requirements()
+	if !selectable {
+		return nil
+	}
+	namespaces := term.Namespaces.UnsortedList()
+	if selectsNamespaces(term) {
+		namespaces = []string{anyNamespace}
+	}
+	key, values := x.narrowest(requirements, home)
+	if key == "" {
+		values = []string{""}
+	}
+	anchors := make([]labelKey, 0, len(namespaces)*len(values))
+	for _, namespace := range namespaces {
+		for _, value := range values {
+			anchors = append(anchors, labelKeyOf(namespace, key, value))
+		}
+	}
+	return anchors
+}
+
+// rulesSelecting returns the rules that select the shape, those of its own workload included.
+func (x *Index) rulesSelecting(shape *rankers.Shape) []*rule {
+	var found []*rule
+	namespaceLabels := x.namespaceLabels(shape.Namespace)
+	search := func(key, value string) {
+		for _, namespace := range [...]string{shape.Namespace, anyNamespace} {
+			for _, r := range x.byAnchor[labelKeyOf(namespace, key, value)] {
+				if shape.SelectedBy(r.term(), namespaceLabels) {
+					found = append(found, r)
 				}
 			}
 		}
 	}
-	maps.DeleteFunc(found, func(shape *rankers.Shape, _ rankers.Input) bool { return x.sameWorkload(shape, target) })
+	search("", "")
+	for key, value := range shape.Labels {
+		search(key, value)
+	}
 	return found
 }
 
-// touchPeers tells the other workloads on which ready pods of this shape bear.
-func (x *Index) touchPeers(caused *effects, changed *rankers.Shape) {
-	if caused.silent {
-		return
+func (x *Index) linkShape(shape *rankers.Shape) *shapeEntry {
+	x.byOwner.add(GroupOf(shape).OwnerKey(), shape)
+	x.byNamespace.add(shape.Namespace, shape)
+	for key, value := range shape.Labels {
+		x.byLabel.add(labelKeyOf(shape.Namespace, key, value), shape)
 	}
-	for shape, input := range x.selecting(changed) {
-		caused.touch(shape, input)
+	entry := &shapeEntry{rules: x.holdRules(shape)}
+	x.shapes[shape] = entry
+	return entry
+}
+
+func (x *Index) unlinkShape(shape *rankers.Shape) {
+	x.byOwner.remove(GroupOf(shape).OwnerKey(), shape)
+	x.byNamespace.remove(shape.Namespace, shape)
+	for key, value := range shape.Labels {
+		x.byLabel.remove(labelKeyOf(shape.Namespace, key, value), shape)
 	}
-	for i := range changed.PodAffinity {
-		for _, shape := range x.selectedBy(&changed.PodAffinity[i].AffinityTerm) {
-			if !x.sameWorkload(shape, changed) {
-				caused.touch(shape, rankers.AffinityPeers)
-			}
-		}
-	}
+	x.releaseRules(shape)
+	delete(x.shapes, shape)
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -38,7 +39,7 @@ func constraintTally(group *rankers.Group, constraint *rankers.SpreadConstraint)
 			return c.Node.Labels[constraint.TopologyKey], true
 		},
 		counts: func(shape *rankers.Shape) bool { return constraint.Selector.Matches(shape.Labels) },
-		others: group.Cluster.SelectedBy(&constraint.AffinityTerm),
+		others: peers.CounterOf(group.Cluster).SpreadCounts(constraint),
 	})
 }
 

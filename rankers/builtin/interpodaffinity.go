@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -11,6 +10,7 @@ import (
 	schedulerconfig "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
@@ -36,7 +36,7 @@ func newInterPodAffinity(args schedulerconfig.InterPodAffinityArgs, path *field.
 }
 
 func (interPodAffinity) Traits() rankers.Traits {
-	return rankers.Traits{Reads: rankers.NodeLabels | rankers.PodLabels | rankers.NamespaceLabels | rankers.AffinityPeers}
+	return rankers.Traits{Reads: rankers.NodeLabels | rankers.PodLabels | rankers.NamespaceLabels | peers.Affinity}
 }
 
 // force is one term that bears on a pod: its own, or that of the pods which the tally counts.
@@ -57,75 +57,114 @@ type affinityBuilder struct {
 	interPodAffinity
 	*affinitySimulation
 	group           *rankers.Group
+	others          peers.Counter
 	namespaceLabels labels.Set
-	ownPlacements   map[*rankers.Placement][]rankers.Candidate
-	built           map[forceKey]*tally
+	// placements are those of the group's own pods that have terms.
+	placements []*rankers.Placement
+	built      map[forceKey]*tally
+	numbers    map[forceKey]uint64
 }
 
+// forceKey names a term that bears on a pod, and who has it.
 type forceKey struct {
 	term *rankers.PodAffinityTerm
-	own  bool
+	// own is true for the pod's own term. Else either holders or foreign says whose it is.
+	own     bool
+	holders *rankers.Placement
+	foreign *peers.Term
 }
 
 func (r interPodAffinity) Start(group *rankers.Group) rankers.Simulation {
 	b := affinityBuilder{
 		interPodAffinity: r, affinitySimulation: &affinitySimulation{}, group: group,
+		others:          peers.CounterOf(group.Cluster),
 		namespaceLabels: group.Cluster.NamespaceLabels(group.Candidates[0].Pod.Namespace),
-		ownPlacements:   map[*rankers.Placement][]rankers.Candidate{}, built: map[forceKey]*tally{},
+		built:           map[forceKey]*tally{}, numbers: map[forceKey]uint64{},
 	}
 	for _, members := range [][]rankers.Candidate{group.Candidates, group.Kept} {
 		for _, c := range members {
-			if len(c.Pod.PodAffinity) > 0 {
-				b.ownPlacements[c.Pod.Placement] = nil
+			if len(c.Pod.PodAffinity) > 0 && !slices.Contains(b.placements, c.Pod.Placement) {
+				b.placements = append(b.placements, c.Pod.Placement)
 			}
 		}
 	}
-	b.forces = rulesByShape(&b.tallies, group, func(shape *rankers.Shape) *rankers.Shape { return shape }, b.forcesOn)
+	b.forces = rulesByShape(&b.tallies, group, b.fingerprint, func(shape *rankers.Shape) (forces []force) {
+		for _, key := range b.termsOn(shape) {
+			forces = append(forces, b.force(key))
+		}
+		return forces
+	})
 	if len(b.all) == 0 {
 		return nil
 	}
 	return b.affinitySimulation
 }
 
-func (b *affinityBuilder) forcesOn(shape *rankers.Shape) []force {
-	var forces []force
-	for i := range shape.PodAffinity {
-		term := &shape.PodAffinity[i]
-		forces = append(forces, b.force(forceKey{term, true}, func() tallyRules {
-			return tallyRules{
-				counts: func(other *rankers.Shape) bool { return other.SelectedBy(&term.AffinityTerm, b.namespaceLabels) },
-				others: b.group.Cluster.SelectedBy(&term.AffinityTerm),
-			}
-		}))
-	}
-	// With that option the scheduler does not score a pod that has no preferred term at all. Only its
-	// filter is left, which of other pods' terms reads required anti-affinity alone.
-	unscored := b.ignoreOthersPreferred && !slices.ContainsFunc(shape.PodAffinity, func(term rankers.PodAffinityTerm) bool { return term.Weight > 0 })
-	holders := maps.Clone(b.ownPlacements)
-	for _, peer := range b.group.Cluster.Selecting(shape) {
-		holders[peer.Pod.Placement] = append(holders[peer.Pod.Placement], peer)
-	}
-	for placement, peers := range holders {
-		for i := range placement.PodAffinity {
-			term := &placement.PodAffinity[i]
-			required := term.Weight == 0
-			ignored := unscored && (!required || !term.Anti) || required && !term.Anti && b.hardWeight == 0
-			if ignored || !shape.SelectedBy(&term.AffinityTerm, b.namespaceLabels) {
-				continue
-			}
-			forces = append(forces, b.force(forceKey{term, false}, func() tallyRules {
-				return tallyRules{counts: func(other *rankers.Shape) bool { return other.Placement == placement }, others: peers}
-			}))
+// fingerprint is equal for shapes on which the same terms bear, in any order. Pods that each have a
+// label of their own then still share a class.
+func (b *affinityBuilder) fingerprint(shape *rankers.Shape) (sum rankers.Class) {
+	for _, key := range b.termsOn(shape) {
+		if _, known := b.numbers[key]; !known {
+			b.numbers[key] = uint64(len(b.numbers))
 		}
+		sum += rankers.Class(0).With(b.numbers[key])
 	}
-	return forces
+	return sum
 }
 
-func (b *affinityBuilder) force(key forceKey, rules func() tallyRules) force {
+func (b *affinityBuilder) termsOn(shape *rankers.Shape) []forceKey {
+	var keys []forceKey
+	for i := range shape.PodAffinity {
+		keys = append(keys, forceKey{term: &shape.PodAffinity[i], own: true})
+	}
+	for _, placement := range b.placements {
+		for i := range placement.PodAffinity {
+			term := &placement.PodAffinity[i]
+			if b.heeds(shape, term) && shape.SelectedBy(&term.AffinityTerm, b.namespaceLabels) {
+				keys = append(keys, forceKey{term: term, holders: placement})
+			}
+		}
+	}
+	for _, foreign := range b.others.TermsSelecting(shape) {
+		if b.heeds(shape, foreign.PodAffinityTerm) {
+			keys = append(keys, forceKey{term: foreign.PodAffinityTerm, foreign: foreign})
+		}
+	}
+	return keys
+}
+
+// heeds reports whether the scheduler reads another pod's term when it places a pod of this shape.
+func (r interPodAffinity) heeds(shape *rankers.Shape, term *rankers.PodAffinityTerm) bool {
+	required := term.Weight == 0
+	if required && term.Anti {
+		return true // its filter always does
+	}
+	// With that option it does not score a pod that has no preferred term at all.
+	prefers := slices.ContainsFunc(shape.PodAffinity, func(own rankers.PodAffinityTerm) bool { return own.Weight > 0 })
+	if r.ignoreOthersPreferred && !prefers {
+		return false
+	}
+	return !required || r.hardWeight > 0
+}
+
+func (b *affinityBuilder) tallyRulesOf(key forceKey) tallyRules {
+	rules := tallyRules{domain: labelDomain(key.term.TopologyKey)}
+	switch {
+	case key.own:
+		rules.counts = func(other *rankers.Shape) bool { return other.SelectedBy(&key.term.AffinityTerm, b.namespaceLabels) }
+		rules.others = b.others.AffinityCounts(key.term)
+	case key.foreign != nil:
+		rules.counts = func(*rankers.Shape) bool { return false }
+		rules.others = key.foreign.Holders
+	default:
+		rules.counts = func(other *rankers.Shape) bool { return other.Placement == key.holders }
+	}
+	return rules
+}
+
+func (b *affinityBuilder) force(key forceKey) force {
 	if b.built[key] == nil {
-		complete := rules()
-		complete.domain = labelDomain(key.term.TopologyKey)
-		b.built[key] = b.track(newTally(b.group, complete))
+		b.built[key] = b.track(newTally(b.group, b.tallyRulesOf(key)))
 	}
 	f := force{tally: b.built[key], term: key.term, weight: float64(key.term.Weight)}
 	switch required := key.term.Weight == 0; {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/rankers"
 )
@@ -15,7 +16,7 @@ type spreadLimit struct{}
 var _ rankers.Dependent = spreadLimit{}
 
 func (spreadLimit) Traits() rankers.Traits {
-	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | rankers.SpreadPeers, LowestFirst: true, Guard: true}
+	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | peers.Spread, LowestFirst: true, Guard: true}
 }
 
 type skewLimit struct {

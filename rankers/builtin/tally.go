@@ -1,6 +1,9 @@
 package builtin
 
-import "github.com/downrank/downrank/rankers"
+import (
+	"github.com/downrank/downrank/internal/peers"
+	"github.com/downrank/downrank/rankers"
+)
 
 const outside = -1
 
@@ -25,7 +28,7 @@ type tallyRules struct {
 	// counts says whether the group's own pods of that shape count.
 	counts func(*rankers.Shape) bool
 	// others are pods outside the group that count.
-	others []rankers.Candidate
+	others peers.Counts
 	// byDomain is for values that depend on which domain a pod is in, not only on its count.
 	byDomain bool
 }
@@ -53,32 +56,33 @@ func nodeDomain(c rankers.Candidate) (string, bool) { return c.Pod.NodeName, tru
 func newTally(group *rankers.Group, rules tallyRules) *tally {
 	t := &tally{domainOf: make([]int32, len(group.Candidates)), counted: make([]bool, len(group.Candidates))}
 	ids := map[string]int32{}
-	add := func(c rankers.Candidate, counts bool) int32 {
-		name, ok := rules.domain(c)
-		if !ok {
-			return outside
-		}
+	add := func(name string, pods int32) int32 {
 		id, known := ids[name]
 		if !known {
 			id = int32(len(t.names))
-			ids[name], t.names, t.counts = id, append(t.names, name), append(t.counts, 0)
+			ids[name] = id
+			t.names = append(t.names, name)
+			t.counts = append(t.counts, 0)
 		}
-		if counts {
-			t.counts[id]++
-		}
+		t.counts[id] += pods
 		return id
 	}
 	counts := perShape(rules.counts)
 	for i, c := range group.Candidates {
-		t.domainOf[i] = add(c, counts(c.Pod.Shape))
-		t.counted[i] = t.domainOf[i] != outside && counts(c.Pod.Shape)
+		t.domainOf[i] = outside
+		if name, ok := rules.domain(c); ok {
+			t.counted[i] = counts(c.Pod.Shape)
+			t.domainOf[i] = add(name, digit(t.counted[i]))
+		}
 	}
 	candidateDomains := len(t.names)
 	for _, c := range group.Kept {
-		add(c, counts(c.Pod.Shape))
+		if name, ok := rules.domain(c); ok {
+			add(name, digit(counts(c.Pod.Shape)))
+		}
 	}
-	for _, c := range rules.others {
-		add(c, true)
+	for name, pods := range rules.others {
+		add(name, pods)
 	}
 	t.measure()
 	// Each step costs either a score per domain, or a move for each pod in the victim's domain.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
@@ -53,7 +54,7 @@ func newTopologySpread(args topologySpreadArgs, path *field.Path) (rankers.Ranke
 }
 
 func (topologySpread) Traits() rankers.Traits {
-	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | rankers.SpreadPeers | rankers.Successors}
+	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | peers.Spread | rankers.Successors}
 }
 
 // spreadLevel is one topology key of the comparison.

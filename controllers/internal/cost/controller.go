@@ -96,6 +96,7 @@ func (r *reconciler) lead(ctx context.Context, queue priorityqueue.PriorityQueue
 	for {
 		rules, replaced := r.cache.Policy()
 		if rules != nil {
+			r.index.Listen(r.groups, rules.Reads)
 			r.pollers.Follow(ctx, rules)
 			r.groups.replanAll(r.index.Groups())
 		}

@@ -26,7 +26,7 @@ var _ = Describe("A status", func() {
 		}
 		request := w.Request(planner.WithReasons)
 		plan := planner.Make(request)
-		status := statusOf(request.Group, &plan)
+		status := statusOf(request.Snapshot.Group, &plan)
 		Expect(status).To(And(HaveField("Truncated", true), HaveField("PodCount", int32(10_000))))
 		Expect(status.Pods[0].Name).To(Equal(plan.Order[0].Pod.Name))
 		encoded, err := json.Marshal(status)

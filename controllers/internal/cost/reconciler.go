@@ -74,13 +74,13 @@ func (r *reconciler) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	busy := len(work.writes.queue) > 0
 	if r.outdated(rules, work, &result, &happened) {
 		busy, work.rules, work.replanAt, work.writes.queue = true, nil, time.Time{}, nil
-		group := r.index.Group(key)
+		group := r.index.Snapshot(key, rules.Reads)
 		if len(group.Members) == 0 {
 			r.groups.forget(key)
 			r.status.Notify(key)
 			return reconcile.Result{}, nil
 		}
-		if r.mustWait(ctx, rules, group, work) {
+		if r.mustWait(ctx, rules, group.Group, work) {
 			result.backlog = 0
 			r.groups.finish(key, result, time.Now().Add(holdRecheck), work.priority())
 			return reconcile.Result{}, nil
@@ -145,14 +145,14 @@ func (r *reconciler) awaitsSignals(profile *policy.Profile, group *snapshot.Grou
 	return false
 }
 
-func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Group, work *groupWork) outcome {
+func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Snapshot, work *groupWork) outcome {
 	now := time.Now()
 	result := outcome{state: stateRanked, pods: len(group.Members), reads: rules.MatchReads, stayWithdrawn: work.withdrawal.holds(now)}
-	plan := planner.Make(planner.Request{Policy: rules, Group: group, Now: now, Signals: r.pollers.Readings, StayWithdrawn: result.stayWithdrawn})
+	plan := planner.Make(planner.Request{Policy: rules, Snapshot: group, Now: now, Signals: r.pollers.Readings, StayWithdrawn: result.stayWithdrawn})
 	plans.Inc()
 	result.gather, result.domains = min(longestGather, max(shortestGather, 10*time.Since(now))), group.DomainsRead
 	work.rules, work.workload, work.withdrawal.conflict = rules, group.Workload, plan.Conflict
-	work.forecast.update(group, &plan)
+	work.forecast.update(group.Group, &plan)
 	work.writes.replace(plan.Writes)
 
 	if plan.Skip != nil {
@@ -177,7 +177,7 @@ func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snap
 		work.writes, result.obstacle, result.state = pendingWrites{}, work.contention.obstacle(), events.Contended
 		work.replanAt = earliest(work.replanAt, work.contention.until)
 	}
-	r.reportPlan(ctx, group, &plan, work, result.obstacle)
+	r.reportPlan(ctx, group.Group, &plan, work, result.obstacle)
 	return result
 }
 

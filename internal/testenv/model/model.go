@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
@@ -41,7 +42,7 @@ type World struct {
 // New returns a world with the given policy, or with the built-in one if that is empty.
 func New(policyText string, nodes ...*corev1.Node) *World {
 	ginkgo.GinkgoHelper()
-	w := &World{Index: snapshot.NewIndex(nil), Now: fixture.Epoch.Add(24 * time.Hour), converter: snapshot.NewWholeConverter()}
+	w := &World{Index: snapshot.NewIndex(clock.RealClock{}), Now: fixture.Epoch.Add(24 * time.Hour), converter: snapshot.NewWholeConverter()}
 	var err error
 	if policyText == "" {
 		w.Rules, err = policy.Builtin(builtin.Registry())
@@ -114,7 +115,7 @@ func (w *World) Delete(name string) {
 
 // Request is the request for the world's group.
 func (w *World) Request(detail planner.Detail) planner.Request {
-	return planner.Request{Policy: w.Rules, Group: w.Index.Group(w.Group), Now: w.Now, Detail: detail, Signals: func(signal *policy.Signal) planner.Readings {
+	return planner.Request{Policy: w.Rules, Snapshot: w.Index.Snapshot(w.Group, w.Rules.Reads), Now: w.Now, Detail: detail, Signals: func(signal *policy.Signal) planner.Readings {
 		return func(pod *rankers.Pod) (float64, bool) {
 			value, ok := w.Signals[signal.Ranker][pod.Name]
 			return value, ok

@@ -1,0 +1,139 @@
+package snapshot
+
+import (
+	"slices"
+	"time"
+
+	"github.com/downrank/downrank/internal/peers"
+	"github.com/downrank/downrank/internal/stock"
+	"github.com/downrank/downrank/rankers"
+)
+
+// Snapshot is a group with all that bears on its order, copied at one moment. The index may change
+// during a plan, and the answers do not. It is not for concurrent use.
+type Snapshot struct {
+	*Group
+	// DomainsRead holds the answers that Domains gave.
+	DomainsRead DomainsRead
+
+	related, successors []rankers.Candidate
+	// domains are by the constraints' DomainsID.
+	domains map[string][]string
+	counts  peerCounts
+	lists   peerLists
+	// index answers what a custom ranker asks beyond its Traits. Each such answer is read once.
+	index *Index
+}
+
+var (
+	_ rankers.Cluster = (*Snapshot)(nil)
+	_ peers.Counter   = (*Snapshot)(nil)
+)
+
+// Snapshot returns a group's snapshot for rankers that read those inputs.
+func (x *Index) Snapshot(key GroupKey, reads rankers.Input) *Snapshot {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	s := &Snapshot{Group: x.group(key), domains: map[string][]string{}, index: x}
+	if len(s.Members) == 0 {
+		return s
+	}
+	s.related, s.successors = x.revisions(s.Owner)
+	for _, shape := range shapesOf(s.Members, s.successors) {
+		for i := range shape.Spread {
+			s.domains[shape.Spread[i].DomainsID] = x.domainsOf(&shape.Spread[i])
+		}
+	}
+	s.counts = x.countPeers(s.Group)
+	if reads&(rankers.SpreadPeers|rankers.AffinityPeers) != 0 {
+		s.listPeers()
+	}
+	return s
+}
+
+// shapesOf returns each shape once, for lists that have a shape's pods side by side.
+func shapesOf(lists ...[]rankers.Candidate) []*rankers.Shape {
+	var shapes []*rankers.Shape
+	for _, pods := range lists {
+		for i, each := range pods {
+			if i == 0 || each.Pod.Shape != pods[i-1].Pod.Shape {
+				shapes = append(shapes, each.Pod.Shape)
+			}
+		}
+	}
+	return shapes
+}
+
+// revisions returns the bound pods of all the revisions of an owner's workload, and those of the newer ones.
+func (x *Index) revisions(owner *Owner) (all, newer []rankers.Candidate) {
+	if owner == nil {
+		return nil, nil
+	}
+	for _, sibling := range x.children[owner.parentKey()] {
+		start := len(all)
+		for _, shape := range x.byOwner[sibling] {
+			all = x.appendPods(all, shape, bound)
+		}
+		if x.owners[sibling].newerThan(owner) {
+			newer = append(newer, all[start:]...)
+		}
+	}
+	return all, newer
+}
+
+// Related returns the bound pods of all the workload's revisions; none if the owner has no controller.
+func (s *Snapshot) Related() []rankers.Candidate { return s.related }
+
+// Successors implements rankers.Cluster.
+func (s *Snapshot) Successors() []rankers.Candidate { return slices.Clone(s.successors) }
+
+// Forecast returns the order in which the group would shrink without Downrank.
+func (s *Snapshot) Forecast(now time.Time) stock.Forecast {
+	if s.CloneSet != nil {
+		return s.CloneSet.Predict(s.Members, func(pod *rankers.Pod) bool { return s.Available(pod, now) })
+	}
+	return stock.Predict(s.Members, s.related, now)
+}
+
+// Domains implements rankers.Cluster.
+func (s *Snapshot) Domains(constraint *rankers.SpreadConstraint) int {
+	return len(s.DomainNames(constraint))
+}
+
+// DomainNames lists the domains that Domains counts, sorted. The list must not be changed.
+func (s *Snapshot) DomainNames(constraint *rankers.SpreadConstraint) []string {
+	names := remember(s, &s.domains, constraint.DomainsID, func() []string { return s.index.domainsOf(constraint) })
+	if !slices.ContainsFunc(s.DomainsRead, func(read domainCount) bool { return read.constraint.DomainsID == constraint.DomainsID }) {
+		s.DomainsRead = append(s.DomainsRead, domainCount{constraint, len(names)})
+	}
+	return names
+}
+
+// remember returns the answer that the snapshot holds, or else asks the index and keeps that.
+func remember[Question comparable, Answer any](s *Snapshot, answers *map[Question]Answer, question Question, ask func() Answer) Answer {
+	if answer, known := (*answers)[question]; known {
+		return answer
+	}
+	s.index.mutex.RLock()
+	defer s.index.mutex.RUnlock()
+	if *answers == nil {
+		*answers = map[Question]Answer{}
+	}
+	(*answers)[question] = ask()
+	return (*answers)[question]
+}
+
+// DomainsRead is what a plan assumed about the nodes that hold none of its pods.
+type DomainsRead []domainCount
+
+type domainCount struct {
+	constraint *rankers.SpreadConstraint
+	count      int
+}
+
+// DomainsChanged reports whether any of the counts is out of date.
+func (x *Index) DomainsChanged(read DomainsRead) bool {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	return slices.ContainsFunc(read, func(each domainCount) bool { return len(x.domainsOf(each.constraint)) != each.count })
+}
