@@ -17,11 +17,14 @@ func (r *ranking) explain(order []int, places []Place, detail Detail) {
 	s := r.start()
 	for at, pod := range order {
 		place := &places[at]
-		switch decider := s.assess(pod, place, detail); {
+		decider, best := s.assess(pod, place, detail)
+		switch {
 		case decider != nil:
 			place.Ranker, place.Reason = decider.Name, decider.reason(pod)
 		case at == len(order)-1:
 			place.Reason = "the last pod that Downrank ranks"
+		case !best:
+			place.Reason = "keeps its place, since a more even spread over nodes is not worth a write"
 		default:
 			place.Reason = "ties with all later pods"
 		}
@@ -39,8 +42,9 @@ func (r *ranking) abstentions() (notes []string) {
 	return notes
 }
 
-// assess returns the first ranker that rules out other pods, a guard only if no other does.
-func (s *scaleDown) assess(pod int, place *Place, detail Detail) (decider *scorer) {
+// assess returns the first ranker that rules out other pods, a guard only if no other does. If there is
+// none, best says whether the pod is a best victim, or only an acceptable one.
+func (s *scaleDown) assess(pod int, place *Place, detail Detail) (decider *scorer, best bool) {
 	s.best = append(s.best[:0], s.active...)
 	rivals := s.best
 	undecided := func() bool { return decider == nil || decider.Traits.Guard && decider.value(pod) == 0 }
@@ -65,7 +69,7 @@ func (s *scaleDown) assess(pod int, place *Place, detail Detail) (decider *score
 			rivals = s.narrow(s.tiers[at], rivals)
 		}
 	}
-	return decider
+	return decider, slices.Contains(rivals, s.classOf[pod])
 }
 
 // score also returns by how many weighted points the ranker puts the pod ahead of the weakest rival.

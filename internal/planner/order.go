@@ -5,17 +5,32 @@ import (
 	"slices"
 )
 
-// Every order made here is right: each pod is a best victim among those that remain. They differ only in how they
-// use ties, which decides how many published costs they keep.
+// Every order made here is right: each pod is a best victim among those that remain, or at least an
+// acceptable one. The orders differ in how they break ties, which decides how many published costs they keep.
 
-// tieBreak is one way to use ties.
+// holeFiller says what to do where the published order's next pod is no victim. Taking a later pod
+// costs a write: for that pod if it is pulled forward, or else for each that it passes over.
+type holeFiller int
+
+const (
+	// pullLast pulls the victim with the highest published cost, whose own hole disturbs least.
+	pullLast holeFiller = iota
+	// passOver goes on from the nearest victim.
+	passOver
+	// pullOutranking pulls a pod that an independent ranker now puts ahead, such as one on a cordoned
+	// node, and otherwise passes over. Each pod that is pulled then trades places with one of its own zone.
+	pullOutranking
+)
+
+// tieBreak is one way to break ties.
 type tieBreak struct {
+	holes holeFiller
 	// defersNewPods keeps new pods to fill holes in the published order. Otherwise they go as soon as they can.
 	defersNewPods bool
-	// pullsForward answers a hole by pulling a later pod into it, rather than by passing over many.
-	pullsForward bool
 	// eager are published pods that go as soon as they can, since they must be rewritten anyway.
 	eager []int
+	// wanted, if set, is an order to follow wherever it is acceptable.
+	wanted []int
 }
 
 // maxEager bounds the work of looking for eager pods at each step.
@@ -23,6 +38,7 @@ const maxEager = 8
 
 // proposal is an order with its price.
 type proposal struct {
+	ties  tieBreak
 	order []int
 	costs []int32
 	// moved are the published pods that are out of order. rewrites also counts those renumbered to make room.
@@ -30,62 +46,97 @@ type proposal struct {
 	rewrites int
 }
 
-// cheapestOrder returns the pods in deletion order, with their costs.
+// cheapestOrder returns the pods in deletion order, with their costs. Each try is a whole simulated
+// scale-down, so a further one is made only where it may save a write.
 func (r *ranking) cheapestOrder(space costSpace) (order []int, costs []int32) {
-	best := r.propose(tieBreak{pullsForward: true}, space)
-	if best.rewrites > 1 || best.rewrites == 1 && r.unpublished > 0 {
-		// On equal price this one wins, as the orders that it leaves are cheaper to change later.
-		if other := r.propose(tieBreak{defersNewPods: true}, space); other.rewrites <= best.rewrites {
+	best := r.propose(tieBreak{holes: pullLast}, space)
+	// On equal price the later try wins, as the orders that it leaves are cheaper to change.
+	try := func(ties tieBreak) {
+		if other := r.propose(ties, space); other.rewrites <= best.rewrites {
 			best = other
 		}
 	}
+	if best.rewrites > 1 || best.rewrites == 1 && r.unpublished > 0 {
+		try(tieBreak{holes: passOver, defersNewPods: true})
+	}
+	if best.rewrites > 2 && r.sortedBy != nil {
+		try(tieBreak{holes: pullOutranking, defersNewPods: true})
+	}
+	if roomier := r.intoWiderGaps(best.order); roomier != nil {
+		ties := best.ties
+		ties.wanted = roomier
+		try(ties)
+	}
 	// A gap has run out. The pods that move may fit as well somewhere earlier, where there is room.
 	if moved := len(best.moved); best.rewrites > moved && moved > 0 && moved <= maxEager {
-		if other := r.propose(tieBreak{pullsForward: true, eager: best.moved}, space); other.rewrites < best.rewrites {
-			best = other
-		}
+		try(tieBreak{holes: pullLast, eager: best.moved})
 	}
 	return best.order, best.costs
 }
 
+// intoWiderGaps returns the order with each new pod one place earlier, where the gap between the costs
+// is much wider there, or nil if there is none such. Else pods that join at the same place in each round
+// of the zones would halve the same gaps again and again.
+func (r *ranking) intoWiderGaps(order []int) []int {
+	var roomier []int
+	cost := func(at int) int32 { return publishedCost(r.pods[order[at]].Pod) }
+	for at := 2; at < len(order)-1; at++ {
+		if cost(at) != 0 || cost(at-2) == 0 || cost(at+1) == 0 {
+			continue
+		}
+		if here, earlier := cost(at+1)-cost(at-1), cost(at-1)-cost(at-2); here > 0 && earlier > 2*here {
+			if roomier == nil {
+				roomier = slices.Clone(order)
+			}
+			roomier[at-1], roomier[at] = order[at], order[at-1]
+		}
+	}
+	return roomier
+}
+
 func (r *ranking) propose(ties tieBreak, space costSpace) proposal {
-	o := proposal{order: r.simulate(ties)}
-	published := make([]int32, len(o.order))
-	for at, pod := range o.order {
+	p := proposal{ties: ties, order: r.simulate(ties)}
+	published := make([]int32, len(p.order))
+	for at, pod := range p.order {
 		published[at] = publishedCost(r.pods[pod].Pod)
 	}
 	var inOrder []bool
-	o.costs, inOrder = space.assign(published)
-	for at, cost := range o.costs {
+	p.costs, inOrder = space.assign(published)
+	for at, cost := range p.costs {
 		if published[at] != 0 && published[at] != cost {
-			o.rewrites++
+			p.rewrites++
 			if !inOrder[at] {
-				o.moved = append(o.moved, o.order[at])
+				p.moved = append(p.moved, p.order[at])
 			}
 		}
 	}
-	return o
+	return p
 }
 
 func (r *ranking) simulate(ties tieBreak) []int {
 	s := r.start()
 	order := make([]int, 0, len(r.pods))
-	// next is the published order's choice. The published pods that remain before it were passed over.
+	// next is the published order's choice. The pods that remain before it are new or were passed over,
+	// so they need a write wherever they go.
 	next := r.unpublished
-	for range r.pods {
+	for step := range r.pods {
 		var victim int
-		victim, next = s.pick(ties, s.remainingFrom(next))
+		if ties.wanted != nil && s.isAmong(s.acceptableVictims(s.bestVictims()), ties.wanted[step]) {
+			victim = ties.wanted[step]
+		} else {
+			victim, next = s.pick(ties, s.remainingFrom(next))
+		}
 		order = append(order, victim)
 		s.remove(victim)
 	}
 	return order
 }
 
-// pick returns a best victim, and where the published order goes on.
+// pick returns the victim that is likely to cost the fewest writes, and where the published order goes on.
 func (s *scaleDown) pick(ties tieBreak, next int) (victim, resume int) {
 	best := s.bestVictims()
 	for _, pod := range ties.eager {
-		if home := s.classOf[pod]; slices.Contains(best, home) && s.sortRank[pod] == s.sortRank[home.first()] {
+		if s.isAmong(best, pod) {
 			return pod, next
 		}
 	}
@@ -93,20 +144,62 @@ func (s *scaleDown) pick(ties tieBreak, next int) (victim, resume int) {
 	if first < s.unpublished && !ties.defersNewPods {
 		return first, next
 	}
-	ahead := earliest(best, next)
-	switch {
-	case ahead == next:
+	if s.isAmong(best, next) {
 		return next, next
-	case first < next:
+	}
+	acceptable := s.acceptableVictims(best)
+	if s.isAmong(acceptable, next) {
+		return next, next
+	}
+	if first < next {
 		return first, next
-	case !ties.pullsForward || ahead == s.remainingFrom(next+1):
-		return ahead, ahead
 	}
-	// The best victim with the highest published cost leaves its own hole where that disturbs least.
-	for _, c := range best {
-		victim = max(victim, c.last())
+	if free := s.before(acceptable, next); len(free) > 0 {
+		return earliest(s.narrowByAll(s.tiers, free), 0), next
 	}
-	return victim, next
+
+	ahead := earliest(acceptable, next)
+	switch {
+	case ahead == s.remainingFrom(next+1):
+	case ties.holes == pullLast:
+		for _, c := range best {
+			victim = max(victim, c.last())
+		}
+		return victim, next
+	case ties.holes == pullOutranking && s.outranks(ahead, next):
+		return ahead, next
+	}
+	return ahead, ahead
+}
+
+// before returns the classes that have a best victim before a place in the tie order.
+func (s *scaleDown) before(classes []*class, place int) []*class {
+	s.free = s.free[:0]
+	for _, c := range classes {
+		if c.first() < place && !slices.Contains(s.free, c) {
+			s.free = append(s.free, c)
+		}
+	}
+	return s.free
+}
+
+// outranks reports whether the first independent ranker that tells two pods apart takes a before b.
+func (r *ranking) outranks(a, b int) bool {
+	for i, p := range r.plugins {
+		if r.varies[i] && p.values[a] != p.values[b] {
+			return p.values[a] > p.values[b]
+		}
+	}
+	return false
+}
+
+// isAmong reports whether a pod, which may be gone or past the last, is one of the classes' best victims.
+func (s *scaleDown) isAmong(classes []*class, pod int) bool {
+	if pod == len(s.pods) {
+		return false
+	}
+	home := s.classOf[pod]
+	return slices.Contains(classes, home) && s.sortRank[pod] == s.sortRank[home.first()]
 }
 
 func (s *scaleDown) remainingFrom(pod int) int {

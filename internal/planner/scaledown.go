@@ -60,15 +60,18 @@ func (s scorer) value(pod int) float64 {
 type scaleDown struct {
 	*ranking
 	// scorers has one entry per plugin. tiers holds only those that can tell pods apart.
-	scorers     []scorer
-	tiers       [][]scorer
-	simulations []rankers.Simulation
-	classOf     []*class
-	classes     map[rankers.Class]*class
-	active      []*class
-	best        []*class
-	moved       []int
-	noteMoved   func(pod int)
+	scorers []scorer
+	tiers   [][]scorer
+	// relaxedTiers are the same with what is only assumed left out, or nil if nothing is.
+	relaxedTiers [][]scorer
+	simulations  []rankers.Simulation
+	classOf      []*class
+	classes      map[rankers.Class]*class
+	active       []*class
+	// best, acceptable and free are scratch space.
+	best, acceptable, free []*class
+	moved                  []int
+	noteMoved              func(pod int)
 }
 
 func (r *ranking) start() *scaleDown {
@@ -94,6 +97,7 @@ func (r *ranking) start() *scaleDown {
 		}
 		s.tiers[len(s.tiers)-1] = append(s.tiers[len(s.tiers)-1], ranker)
 	}
+	s.relaxedTiers = relax(s.tiers)
 	for pod := range r.pods {
 		joined := s.classFor(pod)
 		joined.members = append(joined.members, s.memberOf(pod))
@@ -106,6 +110,31 @@ func (r *ranking) start() *scaleDown {
 		slices.Sort(each.members)
 	}
 	return s
+}
+
+// relaxable is a Simulation with a preference that is worth having in a first plan and for a pod that
+// must be written anyway, but is not worth a rewrite.
+type relaxable interface {
+	// Relaxed returns a view of the simulation whose values leave that out, or nil if they are the same.
+	Relaxed() rankers.Simulation
+}
+
+func relax(tiers [][]scorer) [][]scorer {
+	var relaxed [][]scorer
+	found := false
+	for _, tier := range tiers {
+		tier = slices.Clone(tier)
+		for i := range tier {
+			if simulation, ok := tier[i].simulation.(relaxable); ok && simulation.Relaxed() != nil {
+				tier[i].simulation, found = simulation.Relaxed(), true
+			}
+		}
+		relaxed = append(relaxed, tier)
+	}
+	if !found {
+		return nil
+	}
+	return relaxed
 }
 
 func (s *scaleDown) memberOf(pod int) member { return member(s.sortRank[pod])<<32 | member(pod) }

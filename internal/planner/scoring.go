@@ -73,14 +73,27 @@ func (s *scaleDown) observe(ranker scorer, slot int, classes []*class) scale {
 
 // bestVictims returns the classes whose first pods tie for deletion now. The next call reuses the slice.
 func (s *scaleDown) bestVictims() []*class {
-	s.best = append(s.best[:0], s.active...)
-	for _, tier := range s.tiers {
-		if len(s.best) == 1 {
+	s.best = s.narrowByAll(s.tiers, append(s.best[:0], s.active...))
+	return s.best
+}
+
+// acceptableVictims adds to the best classes those that only an assumed preference keeps from being so.
+func (s *scaleDown) acceptableVictims(best []*class) []*class {
+	if s.relaxedTiers == nil {
+		return best
+	}
+	s.acceptable = append(s.narrowByAll(s.relaxedTiers, append(s.acceptable[:0], s.active...)), best...)
+	return s.acceptable
+}
+
+func (s *scaleDown) narrowByAll(tiers [][]scorer, classes []*class) []*class {
+	for _, tier := range tiers {
+		if len(classes) == 1 {
 			break
 		}
-		s.best = s.narrow(tier, s.best)
+		classes = s.narrow(tier, classes)
 	}
-	return s.best
+	return classes
 }
 
 // narrow keeps the classes with the tier's highest score.

@@ -3,7 +3,6 @@ package builtin
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,11 +20,6 @@ type topologySpreadArgs struct {
 	DefaultKeys []string `json:"defaultKeys"`
 	// Shares asks for uneven domains, and comes before all else.
 	Shares *targetShares `json:"shares"`
-}
-
-type targetShares struct {
-	TopologyKey string             `json:"topologyKey"`
-	Domains     map[string]float64 `json:"domains"`
 }
 
 // topologySpread deletes first from the fullest domain, comparing one topology key at a time.
@@ -67,6 +61,8 @@ type spreadLevel struct {
 	steering *steering
 	// rotation is set if other workloads share the constraint.
 	rotation *rotation
+	// assumed is true for the spread over hosts, if nothing declares it.
+	assumed bool
 }
 
 type topologySpreadSimulation struct {
@@ -75,11 +71,12 @@ type topologySpreadSimulation struct {
 	// zones and covered are set while zones are handed over; covered says that a newer revision is in the pod's zone.
 	zones   *tally
 	covered []bool
-	removed int
+	// size and removed count the candidates.
+	size, removed int
 }
 
 func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
-	s, rollout := &topologySpreadSimulation{}, rolloutOf(group)
+	s, rollout := &topologySpreadSimulation{size: len(group.Candidates)}, rolloutOf(group)
 	s.levels = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []spreadLevel {
 		levels := r.levelsOf(group, shape, rollout)
 		for _, level := range levels {
@@ -120,6 +117,7 @@ func (r topologySpread) levelsOf(group *rankers.Group, shape *rankers.Shape, rol
 	for _, key := range slices.Concat(rollout.steeredKeys, r.DefaultKeys) {
 		if !spread.Has(key) {
 			add(key, newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape}), nil)
+			levels[len(levels)-1].assumed = key == corev1.LabelHostname && !slices.Contains(rollout.steeredKeys, key)
 		}
 	}
 	return levels
@@ -158,16 +156,6 @@ func defaultDomain(key string) func(rankers.Candidate) (string, bool) {
 	return labelDomain(key)
 }
 
-func (r topologySpread) sharesLevel(group *rankers.Group) spreadLevel {
-	key := r.Shares.TopologyKey
-	level := spreadLevel{tally: newTally(group, tallyRules{domain: defaultDomain(key), counts: everyShape, byDomain: true}), key: key}
-	level.shares = make([]float64, len(level.names))
-	for domain, name := range level.names {
-		level.shares[domain] = r.Shares.Domains[name]
-	}
-	return level
-}
-
 // handsOver reports whether this is a zone's last old pod, in a zone that a newer revision has reached.
 func (s *topologySpreadSimulation) handsOver(pod int) bool {
 	return s.zones != nil && s.zones.most <= 1 && s.covered[pod]
@@ -185,27 +173,29 @@ func (l *spreadLevel) fullness(pod int) (fullness, limit int32) {
 	return l.most + 1, l.most + 1
 }
 
-// surplusRank counts the domains that are less over their share, by the Sainte-Laguë rule, which keeps
-// every size of the group as near to the shares as whole pods can be.
-func (l *spreadLevel) surplusRank(pod int) int32 {
-	if l.domainOf[pod] == outside {
-		return int32(len(l.shares))
-	}
-	surplus := func(domain int) float64 {
-		if l.shares[domain] == 0 {
-			return math.Inf(1)
+func (s *topologySpreadSimulation) Value(pod int) (float64, bool) { return s.value(pod, true), true }
+
+// Relaxed gives the planner the values without the assumed spread over hosts, or nil if there is none.
+func (s *topologySpreadSimulation) Relaxed() rankers.Simulation {
+	for _, levels := range s.levels {
+		if slices.ContainsFunc(levels, func(level spreadLevel) bool { return level.assumed }) {
+			return relaxedSpread{s}
 		}
-		return (float64(l.counts[domain]) - 0.5) / l.shares[domain]
 	}
-	own := surplus(int(l.domainOf[pod]))
-	var rank int32
-	for domain, count := range l.counts {
-		rank += digit(count > 0 && surplus(domain) < own)
-	}
-	return rank
+	return nil
 }
 
-func (s *topologySpreadSimulation) Value(pod int) (float64, bool) {
+// exactSurvivors is how many of a group's last pods are kept even over hosts whatever it costs. Among so
+// few, two on one node matter, and the writes are few as well.
+const exactSurvivors = 12
+
+type relaxedSpread struct{ *topologySpreadSimulation }
+
+func (s relaxedSpread) Value(pod int) (float64, bool) {
+	return s.value(pod, s.size-s.removed <= exactSurvivors), true
+}
+
+func (s *topologySpreadSimulation) value(pod int, withAssumed bool) float64 {
 	var value digits
 	levels := s.levels[s.rules[pod]]
 	// Handing over must not undo the steering, so it follows the last level that steers, or else the first.
@@ -217,7 +207,9 @@ func (s *topologySpreadSimulation) Value(pod int) (float64, bool) {
 	}
 	for i := range levels {
 		level := &levels[i]
-		value.push(level.fullness(pod))
+		if withAssumed || !level.assumed {
+			value.push(level.fullness(pod))
+		}
 		if s.steers(level) {
 			value.push(level.steering.most-level.steering.newPods[pod], level.steering.most)
 		}
@@ -228,7 +220,7 @@ func (s *topologySpreadSimulation) Value(pod int) (float64, bool) {
 			value.push(level.rotation.precedence(level.tally, pod))
 		}
 	}
-	return value.value(), true
+	return value.value()
 }
 
 func (s *topologySpreadSimulation) Reason(pod int) string {
