@@ -3,6 +3,8 @@ package planner
 import (
 	"slices"
 	"sort"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const longestStep = 256
@@ -32,7 +34,34 @@ func (s costSpace) assign(published []int32) (costs []int32, inOrder []bool) {
 	for i, slot := range slots {
 		slots[i] += int32(sort.Search(len(s.taken), func(j int) bool { return s.taken[j]-int32(j) > slot }))
 	}
+	s.avoidTies(published, slots)
 	return slots, inOrder
+}
+
+// avoidTies moves a new cost off one that another pod has until it is rewritten, where there is room.
+// The middle of a gap is often just that, and chance would order the two pods meanwhile.
+func (s costSpace) avoidTies(published, costs []int32) {
+	inUse := sets.New[int32]()
+	for i, cost := range published {
+		if cost != 0 && cost != costs[i] {
+			inUse.Insert(cost)
+		}
+	}
+	for i := range costs {
+		if costs[i] == published[i] || !inUse.Has(costs[i]) {
+			continue
+		}
+		limit := s.ceiling + 1
+		if i+1 < len(costs) {
+			limit = costs[i+1]
+		}
+		for free := costs[i] + 1; free < limit; free++ {
+			if _, taken := slices.BinarySearch(s.taken, free); !taken && !inUse.Has(free) {
+				costs[i] = free
+				break
+			}
+		}
+	}
 }
 
 // keepLongestRise zeroes all but a longest strictly rising subsequence of the non-zero values.

@@ -14,6 +14,7 @@
 //     line. After that all zones tie, and the published order stands. Where it cannot, other ways to break
 //     the ties are tried, and the order with the fewest rewrites wins (order.go).
 //  5. The order a2, a1, b1, c1 gets rising costs. The longest run of published ones stays, so only a2
-//     needs a write, just below 300 (costs.go).
+//     needs a write, just below 300 (costs.go). Several writes would be put in an order that is safe to
+//     interrupt (writeorder.go).
 //  6. If reasons are wanted, the scale-down is replayed to find which ranker decided each place (explain.go).
 package planner

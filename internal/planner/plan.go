@@ -52,7 +52,7 @@ type Plan struct {
 	Conflict bool
 	// Order holds all active pods of a ranked group, first victim first.
 	Order []Place
-	// Writes are in an order that leaves a half-written group no worse than an unranked one.
+	// Writes are in an order that keeps a half-written group safe to scale down. A pod may come twice.
 	Writes []Write
 	// Notes are for a person, and come only with reasons.
 	Notes []string
@@ -108,17 +108,19 @@ func Make(request Request) Plan {
 		if skip.Reason == TooFewPods {
 			return Plan{Profile: profile, Skip: skip}
 		}
-		return Plan{Skip: skip, Writes: Withdrawal(members)}
+		return withdraw(members, nil, skip)
 	}
 	parts := findCandidates(request, profile)
 	if parts.conflicts() {
 		blocker := parts.lowestForeign
-		return Plan{Profile: profile, Conflict: true, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, fmt.Sprintf(
+		plan := withdraw(members, profile, &Skip{ForeignCost, fmt.Sprintf(
 			"pod %s has someone else's cost of %d, which Downrank's costs would outrank; use %s instead, or set foreignCosts: Overwrite",
-			blocker.Name, blocker.Cost.Value, v1alpha1.HintAnnotation)}}
+			blocker.Name, blocker.Cost.Value, v1alpha1.HintAnnotation)})
+		plan.Conflict = true
+		return plan
 	}
 	if request.StayWithdrawn && !profile.OverwriteForeignCosts {
-		return Plan{Profile: profile, Writes: Withdrawal(members), Skip: &Skip{ForeignCost, "someone else set a conflicting cost in the last ten minutes"}}
+		return withdraw(members, profile, &Skip{ForeignCost, "someone else set a conflicting cost in the last ten minutes"})
 	}
 	plan := Plan{Profile: profile, Order: make([]Place, 0, len(members))}
 	plan.appendUnranked(request, parts.first)
@@ -137,8 +139,8 @@ func Make(request Request) Plan {
 	return plan
 }
 
-// Withdrawal removes Downrank's annotations, from the first victim upward.
-func Withdrawal(members []rankers.Candidate) []Write {
+// withdraw returns the plan that removes Downrank's annotations, from the first victim upward.
+func withdraw(members []rankers.Candidate, profile *policy.Profile, skip *Skip) Plan {
 	var writes []Write
 	for _, member := range members {
 		if member.Pod.Cost.Marked {
@@ -148,7 +150,7 @@ func Withdrawal(members []rankers.Candidate) []Write {
 	slices.SortFunc(writes, func(a, b Write) int {
 		return cmp.Or(cmp.Compare(a.Pod.Cost.Value, b.Pod.Cost.Value), cmp.Compare(a.Pod.Name, b.Pod.Name))
 	})
-	return writes
+	return Plan{Profile: profile, Skip: skip, Writes: writes}
 }
 
 func (p *Plan) appendUnranked(request Request, members []rankers.Candidate) {
@@ -203,9 +205,5 @@ func (p *Plan) appendRanked(request Request, parts *candidates) {
 		ranking.explain(order, p.Order[start:], request.Detail)
 		p.Notes = ranking.abstentions()
 	}
-	for _, place := range slices.Backward(p.Order[start:]) {
-		if place.Cost != publishedCost(place.Pod) {
-			p.Writes = append(p.Writes, Write{place.Pod, place.Cost})
-		}
-	}
+	p.Writes = orderWrites(request.Snapshot, p.Order[start:], parts.last)
 }

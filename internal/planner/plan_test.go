@@ -130,7 +130,7 @@ var _ = Describe("Costs", func() {
 			w.Pod("p"+name, "a1", hint(name), ownCost(cost))
 		}
 		w.Pod("p4", "a1", hint("4"))
-		Expect(written(w.Plan())).To(Equal([]costOfPod{{"p5", 250_000}, {"p4", 200_000}, {"p3", 150_000}}))
+		Expect(written(w.Plan())).To(Equal([]costOfPod{{"p5", 250_000}, {"p3", 150_000}, {"p4", 200_002}}))
 	})
 })
 

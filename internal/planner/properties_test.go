@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -130,11 +131,15 @@ var _ = Describe("Any plan", func() {
 			for _, cost := range ranked {
 				g.Expect(unready).NotTo(ContainElement(cost))
 			}
-			for i, write := range plan.Writes {
+			lastFirstCost := int32(math.MaxInt32)
+			for _, write := range plan.Writes {
 				g.Expect(write.Cost).To(And(BeNumerically(">=", 1), BeNumerically("<=", 1_000_000)))
 				g.Expect(write.Pod.Serving()).To(BeTrue())
 				g.Expect(write.Pod.Cost.Marked || write.Pod.Cost.Value == 0).To(BeTrue())
-				g.Expect(i == 0 || write.Cost < plan.Writes[i-1].Cost).To(BeTrue(), "writes go from the last survivor downward")
+				if !write.Pod.Cost.Marked {
+					g.Expect(write.Cost).To(BeNumerically("<", lastFirstCost), "first costs go from the last survivor downward")
+					lastFirstCost = write.Cost
+				}
 			}
 		})
 	})
