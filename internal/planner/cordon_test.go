@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -40,17 +39,34 @@ func setCordon(w *model.World, node string, cordoned bool) {
 }
 
 var _ = Describe("The assumed spread over hosts", func() {
-	It("is exact in a first plan, and among the last dozen pods after any history", func() {
-		nodes := fixture.Grid(2)
-		w := spreadGroup(60, nodes, fixture.HardZones)
-		Expect(slices.Compact(w.Survivors(30))).To(HaveLen(6))
+	DescribeTable("comes back, at every size, when a node is uncordoned", func(pods, nodesPerZone int, options ...fixture.PodOption) {
+		w := spreadGroup(pods, fixture.Grid(nodesPerZone), options...)
 		setCordon(w, "a1", true)
 		w.Publish()
-		Expect(w.Survivors(30)).NotTo(ContainElement("a1"))
+		Expect(w.Survivors(pods / 2)).NotTo(ContainElement("a1"))
 		setCordon(w, "a1", false)
 		w.Publish()
-		Expect(w.Survivors(12)).To(Equal(strings.Fields("a1 a1 a2 a2 b1 b1 b2 b2 c1 c1 c2 c2")))
-		Expect(w.Plan().Order).NotTo(ContainElement(HaveField("Reason", "")))
+		Expect(w.Publish()).To(BeZero())
+		perNode := map[string]int{}
+		for left, place := range slices.Backward(w.Plan().Order) {
+			perNode[place.Pod.NodeName]++
+			mean := float64(pods-left) / float64(3*nodesPerZone)
+			Expect(perNode["a1"]).To(BeNumerically("~", mean, 2))
+			Expect(perNode[place.Pod.NodeName]).To(BeNumerically("~", mean, 3))
+		}
+	},
+		Entry("for 9 pods", 9, 3, fixture.HardZones), Entry("for 60 pods on 6 nodes", 60, 2, fixture.HardZones),
+		Entry("for 300 on 15", 300, 5, fixture.HardZones), Entry("with no constraint", 300, 5),
+	)
+
+	It("moves no published pod, and says so", func() {
+		w := model.Ranking("{name: TopologySpread}")
+		w.Pod("alone", "a1", ownCost(1))
+		for i := range 20 {
+			w.Pod(fmt.Sprint("crowded-", i), "a2", ownCost(2+i))
+		}
+		Expect(w.Plan().Writes).To(BeEmpty())
+		Expect(w.Plan().Order[0]).To(And(HaveField("Pod.Name", "alone"), HaveField("Reason", HavePrefix("keeps its place"))))
 	})
 
 	It("is not what holds for a declared one, which is exact at every size", func() {

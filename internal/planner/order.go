@@ -48,7 +48,7 @@ type proposal struct {
 
 // cheapestOrder returns the pods in deletion order, with their costs. Each try is a whole simulated
 // scale-down, so a further one is made only where it may save a write.
-func (r *ranking) cheapestOrder(space costSpace) (order []int, costs []int32) {
+func (r *ranking) cheapestOrder(space costSpace, restoredNodes []string) (order []int, costs []int32) {
 	best := r.propose(tieBreak{holes: pullLast}, space)
 	// On equal price the later try wins, as the orders that it leaves are cheaper to change.
 	try := func(ties tieBreak) {
@@ -70,6 +70,12 @@ func (r *ranking) cheapestOrder(space costSpace) (order []int, costs []int32) {
 	// A gap has run out. The pods that move may fit as well somewhere earlier, where there is room.
 	if moved := len(best.moved); best.rewrites > moved && moved > 0 && moved <= maxEager {
 		try(tieBreak{holes: pullLast, eager: best.moved})
+	}
+	if len(restoredNodes) > 0 {
+		wanted, pods := r.spreadOut(best.order, restoredNodes)
+		if other := r.propose(tieBreak{holes: passOver, wanted: wanted}, space); other.rewrites <= restoreBudget*pods {
+			best = other
+		}
 	}
 	return best.order, best.costs
 }

@@ -29,7 +29,9 @@ type Request struct {
 	Signals Signals
 	// StayWithdrawn keeps Downrank's costs out of a group that lately had a conflicting foreign cost.
 	StayWithdrawn bool
-	Detail        Detail
+	// TaintedNodes are those of the last plan that was written in full, and of any since. It may be empty.
+	TaintedNodes []string
+	Detail       Detail
 }
 
 // Detail says how much of the order to explain.
@@ -54,6 +56,8 @@ type Plan struct {
 	Order []Place
 	// Writes are in an order that keeps a half-written group safe to scale down. A pod may come twice.
 	Writes []Write
+	// TaintedNodes are the nodes whose pods go early for a taint or a cordon.
+	TaintedNodes []string
 	// Notes are for a person, and come only with reasons.
 	Notes []string
 	// ValidUntil is when time alone changes the order, or zero.
@@ -189,7 +193,9 @@ func whyUnranked(request Request, pod *rankers.Pod) string {
 
 func (p *Plan) appendRanked(request Request, parts *candidates) {
 	ranking := newRanking(request, p.Profile, parts)
-	order, costs := ranking.cheapestOrder(parts.space)
+	p.TaintedNodes = ranking.taintedNodes()
+	restored := slices.DeleteFunc(slices.Clone(request.TaintedNodes), func(node string) bool { return slices.Contains(p.TaintedNodes, node) })
+	order, costs := ranking.cheapestOrder(parts.space, restored)
 	start := len(p.Order)
 	for at, pod := range order {
 		p.Order = append(p.Order, Place{Candidate: parts.ranked[pod], Cost: costs[at]})

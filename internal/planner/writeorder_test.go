@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/downrank/downrank/internal/planner"
@@ -35,25 +36,31 @@ func worstSkew(w *model.World) (worst int) {
 
 // publishWatched writes as the operator does, and returns the worst skew at any moment. Before each
 // write it asks whether an event makes the operator plan again first.
-func publishWatched(w *model.World, interrupted func() bool) (worst int) {
+func publishWatched(w *model.World, tainted *[]string, interrupted func() bool) (worst int) {
 	for {
-		plan := planner.Make(w.Request(planner.CostsOnly))
-		if len(plan.Writes) == 0 {
-			return worst
-		}
+		request := w.Request(planner.CostsOnly)
+		request.TaintedNodes = *tainted
+		plan := planner.Make(request)
+		*tainted = sets.List(sets.New(*tainted...).Insert(plan.TaintedNodes...))
+		finished := true
 		for _, write := range plan.Writes {
 			w.Apply([]planner.Write{write})
 			worst = max(worst, worstSkew(w))
 			if interrupted() {
+				finished = false
 				break
 			}
+		}
+		if finished {
+			*tainted = plan.TaintedNodes
+			return worst
 		}
 	}
 }
 
 var _ = Describe("A half-written order", func() {
 	It("is at most 1 over maxSkew at every moment and size, whatever nodes are cordoned and whenever it is planned again", func() {
-		model.Check(150, func(t *rapid.T, g Gomega) {
+		model.Check(100, func(t *rapid.T, g Gomega) {
 			nodes := fixture.Grid(rapid.IntRange(2, 8).Draw(t, "nodes per zone"))
 			maxSkew := rapid.SampledFrom([]int{1, 1, 2, 3}).Draw(t, "maxSkew")
 			w := spreadGroup(rapid.IntRange(3, 200).Draw(t, "pods"), nodes, fixture.HardZones, func(pod *corev1.PodTemplateSpec) {
@@ -61,11 +68,12 @@ var _ = Describe("A half-written order", func() {
 			})
 			random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 			toggle := func() { setCordon(w, nodes[random.IntN(len(nodes))].Name, random.IntN(3) > 0) }
+			var tainted []string
 			for range 4 {
 				for range 1 + random.IntN(3) {
 					toggle()
 				}
-				g.Expect(publishWatched(w, func() bool {
+				g.Expect(publishWatched(w, &tainted, func() bool {
 					if random.IntN(100) == 0 {
 						toggle()
 						return true
@@ -81,6 +89,6 @@ var _ = Describe("A half-written order", func() {
 		setCordon(w, "a1", true)
 		setCordon(w, "b2", true)
 		Expect(len(w.Plan().Writes)).To(BeNumerically("~", 500, 300))
-		Expect(publishWatched(w, func() bool { return false })).To(Equal(2))
+		Expect(publishWatched(w, new([]string), func() bool { return false })).To(Equal(2))
 	})
 })

@@ -35,8 +35,9 @@ type World struct {
 	// Signals holds values by ranker name, then by pod name.
 	Signals map[string]map[string]float64
 
-	converter *snapshot.Converter
-	added     int
+	converter    *snapshot.Converter
+	taintedNodes []string
+	added        int
 }
 
 // New returns a world with the given policy, or with the built-in one if that is empty.
@@ -115,7 +116,7 @@ func (w *World) Delete(name string) {
 
 // Request is the request for the world's group.
 func (w *World) Request(detail planner.Detail) planner.Request {
-	return planner.Request{Policy: w.Rules, Snapshot: w.Index.Snapshot(w.Group, w.Rules.Reads), Now: w.Now, Detail: detail, Signals: func(signal *policy.Signal) planner.Readings {
+	return planner.Request{Policy: w.Rules, Snapshot: w.Index.Snapshot(w.Group, w.Rules.Reads), Now: w.Now, TaintedNodes: w.taintedNodes, Detail: detail, Signals: func(signal *policy.Signal) planner.Readings {
 		return func(pod *rankers.Pod) (float64, bool) {
 			value, ok := w.Signals[signal.Ranker][pod.Name]
 			return value, ok
@@ -135,9 +136,10 @@ func (w *World) Apply(writes []planner.Write) {
 
 // Publish plans and writes, and returns the number of writes.
 func (w *World) Publish() int {
-	writes := planner.Make(w.Request(planner.CostsOnly)).Writes
-	w.Apply(writes)
-	return len(writes)
+	plan := planner.Make(w.Request(planner.CostsOnly))
+	w.Apply(plan.Writes)
+	w.taintedNodes = plan.TaintedNodes
+	return len(plan.Writes)
 }
 
 // Order returns the pods' names, first victim first.
