@@ -27,6 +27,7 @@ const (
 	SystemCritical    SkipReason = "SystemCritical"
 	TooFewPods        SkipReason = "TooFewPods"
 	ForeignCost       SkipReason = "ForeignCost"
+	RankerFailed      SkipReason = "RankerFailed"
 )
 
 // Skip is why a group is not ranked.
@@ -36,7 +37,9 @@ type Skip struct {
 }
 
 // NeedsAttention reports whether someone probably wanted the group ranked.
-func (s *Skip) NeedsAttention() bool { return s.Reason == UnknownProfile || s.Reason == ForeignCost }
+func (s *Skip) NeedsAttention() bool {
+	return s.Reason == UnknownProfile || s.Reason == ForeignCost || s.Reason == RankerFailed
+}
 
 // Choose returns the group's profile, or why it is not ranked. A group that is only too small has both.
 func Choose(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip) {

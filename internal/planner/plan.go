@@ -8,6 +8,7 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/kruise"
+	"github.com/downrank/downrank/internal/panics"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/stock"
@@ -60,6 +61,8 @@ type Plan struct {
 	TaintedNodes []string
 	// Notes are for a person, and come only with reasons.
 	Notes []string
+	// ReasonFault is empty unless a ranker failed to give a reason.
+	ReasonFault string
 	// ValidUntil is when time alone changes the order, or zero.
 	ValidUntil time.Time
 }
@@ -114,6 +117,15 @@ func Make(request Request) Plan {
 		}
 		return withdraw(members, nil, skip)
 	}
+	var plan Plan
+	if err := panics.Catch(func() { plan = rank(request, profile) }); err != nil {
+		return Plan{Profile: profile, Skip: &Skip{RankerFailed, "its costs stay as they are, since a ranker " + err.Error()}}
+	}
+	return plan
+}
+
+func rank(request Request, profile *policy.Profile) Plan {
+	members := request.Snapshot.Members
 	parts := findCandidates(request, profile)
 	if parts.conflicts() {
 		blocker := parts.lowestForeign
@@ -208,8 +220,23 @@ func (p *Plan) appendRanked(request Request, parts *candidates) {
 		}
 	}
 	if request.Detail > CostsOnly {
-		ranking.explain(order, p.Order[start:], request.Detail)
-		p.Notes = ranking.abstentions()
+		p.explain(ranking, order, p.Order[start:], request.Detail)
 	}
 	p.Writes = orderWrites(request.Snapshot, p.Order[start:], parts.last)
+}
+
+// explain fills in the reasons. The order stands even if a ranker cannot put it in words.
+func (p *Plan) explain(ranking *ranking, order []int, places []Place, detail Detail) {
+	err := panics.Catch(func() {
+		ranking.explain(order, places, detail)
+		p.Notes = ranking.abstentions()
+	})
+	if err == nil {
+		return
+	}
+	p.ReasonFault = "The order holds, but some of its reasons are missing, since a ranker " + err.Error()
+	p.Notes = append(p.Notes, p.ReasonFault)
+	for i := range places {
+		places[i].Reason = cmp.Or(places[i].Reason, "unknown, since a ranker failed")
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/panics"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
@@ -185,19 +186,38 @@ func (b *builder) ranker(source *v1alpha1.RankerConfig, path *field.Path) *Ranke
 	if !known {
 		return nil
 	}
-	built, faults := factory.Build(b.prune(source.Args, factory.ArgsType(), path.Child("args")), path.Child("args"))
+	args := b.prune(source.Args, factory.ArgsType(), path.Child("args"))
+	var faults field.ErrorList
+	if err := panics.Catch(func() { faults = ranker.build(factory, args, path) }); err != nil {
+		b.fault(path.Child("name"), source.Name+" "+err.Error())
+		return nil
+	}
 	if len(faults) > 0 {
 		b.add(faults...)
 		return nil
 	}
-	ranker.Independent, _ = built.(rankers.Independent)
-	ranker.Dependent, _ = built.(rankers.Dependent)
-	if (ranker.Independent == nil) == (ranker.Dependent == nil) {
-		b.fault(path.Child("name"), source.Name+" must implement exactly one of rankers.Independent and rankers.Dependent")
-		return nil
-	}
-	ranker.Traits = built.Traits()
 	return ranker
+}
+
+// build runs the ranker's own code, which may be a custom build's, and checks what that returns.
+func (r *Ranker) build(factory rankers.Factory, args []byte, path *field.Path) field.ErrorList {
+	built, faults := factory.Build(args, path.Child("args"))
+	if len(faults) > 0 {
+		return faults
+	}
+	broken := func(what string) field.ErrorList {
+		return field.ErrorList{field.Invalid(path.Child("name"), field.OmitValueType{}, r.Name+" "+what)}
+	}
+	r.Independent, _ = built.(rankers.Independent)
+	r.Dependent, _ = built.(rankers.Dependent)
+	if (r.Independent == nil) == (r.Dependent == nil) {
+		return broken("must implement exactly one of rankers.Independent and rankers.Dependent")
+	}
+	r.Traits = built.Traits()
+	if r.Traits.Signal != nil && r.Traits.Signal.Schedule().Interval.Duration <= 0 {
+		return broken("must give its Traits.Signal a Polling.Interval above 0")
+	}
+	return nil
 }
 
 func (b *builder) enlist(profile *Profile, ranker *Ranker) {
