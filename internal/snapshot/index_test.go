@@ -36,6 +36,9 @@ var _ = Describe("The index", func() {
 		index.SetPod(record)
 		return record
 	}
+	withCost := func(cost string) *corev1.Pod {
+		return fixture.ReadyPod("web", "p", "a1", fixture.Annotated(corev1.PodDeletionCost, cost), fixture.Annotated("downrank.dev/written-cost", cost))
+	}
 	BeforeEach(func() {
 		changes = heard{}
 		index = snapshot.NewIndex(clocktesting.NewFakeClock(fixture.Epoch))
@@ -90,9 +93,6 @@ var _ = Describe("The index", func() {
 	})
 
 	It("shows Downrank's own writes at once, ignores their late echoes, and notices someone else's", func() {
-		withCost := func(cost string) *corev1.Pod {
-			return fixture.ReadyPod("web", "p", "a1", fixture.Annotated(corev1.PodDeletionCost, cost), fixture.Annotated("downrank.dev/written-cost", cost))
-		}
 		current := func() *rankers.Pod { return index.Pod(types.NamespacedName{Namespace: "default", Name: "p"}) }
 		set(fixture.ReadyPod("web", "p", "a1"), "9")
 		clear(changes)
@@ -108,5 +108,16 @@ var _ = Describe("The index", func() {
 		set(fixture.ReadyPod("web", "p", "a1"), "12")
 		Expect(changes).To(Equal(heard{"web": snapshot.Membership, "tampered": 0}))
 	})
+
+	DescribeTable("re-plans for a write that was stored in spite of an error, and sees no tampering", func(attempts ...int32) {
+		pod := set(withCost("5"), "10")
+		for _, value := range attempts {
+			index.ExpectCost(pod, rankers.Cost{Value: value, Origin: rankers.OwnCost, Marked: true})
+			index.AbandonCost(pod)
+		}
+		clear(changes)
+		set(withCost("6"), "11")
+		Expect(changes).To(Equal(heard{"web": snapshot.Membership}))
+	}, Entry("at once", int32(6)), Entry("after a retry with another cost", int32(6), int32(7)))
 
 })

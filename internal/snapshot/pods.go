@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"maps"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -10,9 +9,6 @@ import (
 	"github.com/downrank/downrank/internal/kruise"
 	"github.com/downrank/downrank/rankers"
 )
-
-// ownWriteDeadline bounds how long a write of Downrank's outranks an older version from the watch.
-const ownWriteDeadline = time.Minute
 
 // podSlot says where in its shape's list a pod is.
 type podSlot struct {
@@ -31,12 +27,6 @@ type shapeEntry struct {
 	pods []*rankers.Pod
 	// rules has one entry for each of the shape's spread constraints, and then for each affinity term.
 	rules []*rule
-}
-
-// ownWrite is a write of Downrank's that the watch has yet to show.
-type ownWrite struct {
-	cost  rankers.Cost
-	since time.Time
 }
 
 // OlderVersion reports whether resource version a is known to precede b.
@@ -84,21 +74,10 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 			x.joinNeighbours(caused, nil, pod)
 			return
 		}
-		changed := difference(old, pod)
-		write, writing := x.writes[name]
-		if writing && OlderVersion(pod.ResourceVersion, old.ResourceVersion) && x.clock.Since(write.since) < ownWriteDeadline {
+		if x.precedesOwnWrite(old, pod) {
 			return
 		}
-		ours := writing && write.cost == pod.Cost
-		if ours || old.Cost != pod.Cost {
-			delete(x.writes, name)
-		}
-		if old.Cost != pod.Cost && !ours {
-			changed |= Membership
-			if old.Cost.Origin == rankers.OwnCost {
-				caused.tampered = pod
-			}
-		}
+		changed := difference(old, pod) | x.noteCost(caused, old, pod)
 		x.leaveNeighbours(caused, old, pod)
 		x.replace(old, pod)
 		caused.touch(pod.Shape, changed)
@@ -114,37 +93,6 @@ func (x *Index) DeletePod(name types.NamespacedName) {
 	x.update(func(caused *effects) {
 		if old := x.pods[name].pod(); old != nil {
 			x.deletePod(caused, old)
-		}
-	})
-}
-
-// ExpectCost announces a write, so that its echo on the watch re-plans nothing.
-func (x *Index) ExpectCost(pod *rankers.Pod, cost rankers.Cost) {
-	x.update(func(*effects) {
-		if x.pods[nameOf(pod)].pod() != nil {
-			x.writes[nameOf(pod)] = ownWrite{cost: cost, since: x.clock.Now()}
-		}
-	})
-}
-
-// AbandonCost takes an announcement back, so that a write that lands in spite of its error re-plans the group.
-func (x *Index) AbandonCost(pod *rankers.Pod) {
-	x.update(func(*effects) {
-		if write, writing := x.writes[nameOf(pod)]; writing {
-			write.cost = x.pods[nameOf(pod)].pod().Cost
-			x.writes[nameOf(pod)] = write
-		}
-	})
-}
-
-// ConfirmCost applies a write that succeeded, so that no plan ever waits for the watch to show it.
-// That is exact, since the write was conditional on the record's resource version.
-func (x *Index) ConfirmCost(pod *rankers.Pod, cost rankers.Cost, resourceVersion string) {
-	x.update(func(*effects) {
-		if current := x.pods[nameOf(pod)].pod(); current != nil && current.UID == pod.UID && current.ResourceVersion == pod.ResourceVersion {
-			written := *current
-			written.Cost, written.ResourceVersion = cost, resourceVersion
-			x.replace(current, &written)
 		}
 	})
 }
