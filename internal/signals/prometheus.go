@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"time"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 
-	promapi "github.com/prometheus/client_golang/api"
-	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/transport"
@@ -17,84 +18,95 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-const maxQueryResult = 64 << 20
-
 type prometheus struct {
 	*v1alpha1.PrometheusSource
 	// client is made anew after a fault, so that a file which was missing or has changed is read again.
-	client promv1.API
+	client *http.Client
 }
 
-func (p *prometheus) connect() (promv1.API, error) {
-	roundTripper, err := transport.New(&transport.Config{BearerTokenFile: p.BearerTokenFile, TLS: transport.TLSConfig{CAFile: p.CAFile}})
-	if err != nil {
-		return nil, err
+func (p *prometheus) collect(ctx context.Context, pods []*rankers.Pod) (samples, error) {
+	if p.Timeout.Duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.Timeout.Duration)
+		defer cancel()
 	}
-	// A redirect would take the token to another server.
-	client, err := promapi.NewClient(promapi.Config{Address: p.Address, Client: &http.Client{Transport: boundedBodies{roundTripper}, CheckRedirect: noRedirect}})
-	return promv1.NewAPI(client), err
-}
-
-func (p *prometheus) query(ctx context.Context) (model.Vector, error) {
-	if p.client == nil {
-		client, err := p.connect()
-		if err != nil {
-			return nil, err
-		}
-		p.client = client
-	}
-	ctx, cancel := context.WithTimeout(ctx, p.Timeout.Duration)
-	defer cancel()
-	result, _, err := p.client.Query(ctx, p.Query, time.Time{}, promv1.WithTimeout(p.Timeout.Duration))
+	response, err := p.query(ctx)
 	if err != nil {
 		p.client = nil
 		return nil, err
 	}
-	vector, isVector := result.(model.Vector)
-	if !isVector {
-		return nil, fmt.Errorf("the query gives a %T, not an instant vector", result)
-	}
-	return vector, nil
-}
+	defer func() { _ = response.Body.Close() }()
 
-func (p *prometheus) collect(ctx context.Context, pods []*rankers.Pod) (samples, error) {
-	vector, err := p.query(ctx)
-	if err != nil {
-		return nil, err
+	byName := make(map[types.NamespacedName]*rankers.Pod, len(pods))
+	for _, pod := range pods {
+		byName[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
 	}
-	byPod := make(map[types.NamespacedName]float64, len(vector))
-	for _, series := range vector {
-		name := types.NamespacedName{
-			Namespace: string(series.Metric[model.LabelName(p.NamespaceLabel)]), Name: string(series.Metric[model.LabelName(p.PodLabel)]),
+	found, total := samples{}, 0
+	err = readVector(response, func(series *model.Sample) {
+		total++
+		pod := byName[types.NamespacedName{
+			Namespace: string(series.Metric[model.LabelName(p.NamespaceLabel)]),
+			Name:      string(series.Metric[model.LabelName(p.PodLabel)]),
+		}]
+		if pod == nil {
+			return
 		}
 		value := float64(series.Value)
 		if series.Histogram != nil {
 			value = math.NaN()
 		}
 		// Of several series the busiest counts, and one NaN spoils them all.
-		if earlier, seen := byPod[name]; seen {
+		if earlier, seen := found[podKey(pod)]; seen {
 			value = max(value, earlier)
 		}
-		byPod[name] = value
-	}
-	found := samples{}
-	for _, pod := range pods {
-		if value, present := byPod[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; present {
-			found[podKey(pod)] = value
-		}
-	}
-	if len(found) == 0 {
-		return nil, fmt.Errorf("none of the query's %d series names a ranked pod in the labels %q and %q", len(vector), p.NamespaceLabel, p.PodLabel)
+		found[podKey(pod)] = value
+	})
+	switch {
+	case err != nil:
+		p.client = nil
+		return nil, err
+	case len(found) == 0:
+		return nil, fmt.Errorf("none of the query's %d series names a ranked pod in the labels %q and %q", total, p.NamespaceLabel, p.PodLabel)
 	}
 	return found, nil
 }
 
-type boundedBodies struct{ next http.RoundTripper }
+func (p *prometheus) query(ctx context.Context) (*http.Response, error) {
+	if p.client == nil {
+		roundTripper, err := transport.New(&transport.Config{BearerTokenFile: p.BearerTokenFile, TLS: transport.TLSConfig{CAFile: p.CAFile}})
+		if err != nil {
+			return nil, err
+		}
+		// A redirect would take the token to another server.
+		p.client = &http.Client{Transport: roundTripper, CheckRedirect: noRedirect}
+	}
+	address, err := url.Parse(p.Address)
+	if err != nil {
+		return nil, err
+	}
+	address = address.JoinPath("api/v1/query")
+	form := url.Values{"query": {p.Query}}
+	if p.Timeout.Duration > 0 {
+		form.Set("timeout", strconv.FormatFloat(p.Timeout.Seconds(), 'f', -1, 64))
+	}
 
-func (b boundedBodies) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.next.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxQueryResult)
+	response, err := p.send(ctx, http.MethodPost, address, form.Encode())
+	// Some proxies in front of Prometheus allow only GET.
+	if err == nil && slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, response.StatusCode) {
+		_ = response.Body.Close()
+		address.RawQuery = form.Encode()
+		return p.send(ctx, http.MethodGet, address, "")
 	}
 	return response, err
+}
+
+func (p *prometheus) send(ctx context.Context, method string, address *url.URL, form string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), strings.NewReader(form))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	// This lets the transport send a POST again on a connection that the server has closed meanwhile.
+	request.Header["Idempotency-Key"] = nil
+	return p.client.Do(request)
 }

@@ -2,7 +2,6 @@ package signals
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -141,29 +138,6 @@ var _ = Describe("HTTPProbe", func() {
 		Consistently(arrived.Load).Should(BeEquivalentTo(3))
 		close(release)
 		Expect(<-done).To(HaveLen(5))
-	})
-})
-
-var _ = Describe("Prometheus", func() {
-	It("sends one query with the token and CA from files, and takes a pod's busiest series", func() {
-		var queries []string
-		server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-			queries = append(queries, request.Header.Get("Authorization")+" "+request.FormValue("query"))
-			const series = `{"metric": {"ns": %q, "name": "p"}, "value": [1, %q]}`
-			_, _ = fmt.Fprintf(response, `{"status": "success", "data": {"resultType": "vector", "result": [`+series+","+series+","+series+`]}}`, "shop", "7", "shop", "3", "other", "99")
-		}))
-		DeferCleanup(server.Close)
-		dir := GinkgoT().TempDir()
-		collector := &prometheus{PrometheusSource: &v1alpha1.PrometheusSource{
-			Polling: timing, Address: server.URL, Query: `jobs{state="a&b"}`, NamespaceLabel: "ns", PodLabel: "name",
-			BearerTokenFile: filepath.Join(dir, "token"), CAFile: filepath.Join(dir, "ca.crt"),
-		}}
-		pods := []*rankers.Pod{podNamed("p"), podNamed("q")}
-		Expect(collector.collect(context.Background(), pods)).Error().To(MatchError(ContainSubstring("ca.crt")))
-		Expect(os.WriteFile(collector.BearerTokenFile, []byte("token\n"), 0o600)).To(Succeed())
-		Expect(os.WriteFile(collector.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)).To(Succeed())
-		Expect(collector.collect(context.Background(), pods)).To(Equal(samples{"p": 7}))
-		Expect(queries).To(Equal([]string{`Bearer token jobs{state="a&b"}`}))
 	})
 })
 

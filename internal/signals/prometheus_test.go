@@ -1,0 +1,94 @@
+package signals
+
+import (
+	"context"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/rankers"
+)
+
+var _ = Describe("Prometheus", func() {
+	It("sends one query with the token and CA from files, and takes a pod's busiest series", func() {
+		var queries []string
+		server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+			queries = append(queries, request.Header.Get("Authorization")+" "+request.FormValue("query"))
+			const series = `{"metric": {"ns": %q, "name": "p"}, "value": [1, %q]}`
+			_, _ = fmt.Fprintf(response, `{"status": "success", "data": {"resultType": "vector", "result": [`+series+","+series+","+series+`]}}`, "shop", "7", "shop", "3", "other", "99")
+		}))
+		DeferCleanup(server.Close)
+		dir := GinkgoT().TempDir()
+		collector := &prometheus{PrometheusSource: &v1alpha1.PrometheusSource{
+			Polling: timing, Address: server.URL, Query: `jobs{state="a&b"}`, NamespaceLabel: "ns", PodLabel: "name",
+			BearerTokenFile: filepath.Join(dir, "token"), CAFile: filepath.Join(dir, "ca.crt"),
+		}}
+		pods := []*rankers.Pod{podNamed("p"), podNamed("q")}
+		Expect(collector.collect(context.Background(), pods)).Error().To(MatchError(ContainSubstring("ca.crt")))
+		Expect(os.WriteFile(collector.BearerTokenFile, []byte("token\n"), 0o600)).To(Succeed())
+		Expect(os.WriteFile(collector.CAFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)).To(Succeed())
+		Expect(collector.collect(context.Background(), pods)).To(Equal(samples{"p": 7}))
+		Expect(queries).To(Equal([]string{`Bearer token jobs{state="a&b"}`}))
+	})
+
+	collect := func(handler http.HandlerFunc) (samples, error) {
+		server := httptest.NewServer(handler)
+		DeferCleanup(server.Close)
+		source := &v1alpha1.PrometheusSource{Polling: timing, Address: server.URL + "/prefix/", Query: "jobs", NamespaceLabel: "namespace", PodLabel: "pod"}
+		return (&prometheus{PrometheusSource: source}).collect(context.Background(), []*rankers.Pod{podNamed("p")})
+	}
+	const (
+		start  = `{"status": "success", "data": {"resultType": "vector", "result": [`
+		series = `{"metric": {"namespace": "shop", "pod": "p"}, "value": [1, "7"]}`
+	)
+
+	It("falls back to GET, and reads fields in any order", func() {
+		Expect(collect(func(response http.ResponseWriter, request *http.Request) {
+			if request.Method != http.MethodGet || request.RequestURI != "/prefix/api/v1/query?query=jobs&timeout=10" {
+				response.WriteHeader(http.StatusMethodNotAllowed)
+				return
+			}
+			_, _ = io.WriteString(response, `{"warnings": ["w"], "data": {"stats": {}, "result": [`+series+`], "resultType": "vector"}, "status": "success"}`)
+		})).To(Equal(samples{"p": 7}))
+	})
+
+	DescribeTable("takes no value from", func(status int, body, message string) {
+		found, err := collect(func(response http.ResponseWriter, _ *http.Request) {
+			response.WriteHeader(status)
+			_, _ = io.WriteString(response, body)
+		})
+		Expect(found).To(BeEmpty())
+		Expect(err).To(MatchError(ContainSubstring(message)))
+	},
+		Entry("a query that fails", 400, `{"status": "error", "errorType": "bad_data", "error": "parse error at 1"}`, "parse error at 1"),
+		Entry("a proxy's error page", 502, "<html>", "status 502"),
+		Entry("another kind of server", 200, "<html>", "not from a Prometheus query API"),
+		Entry("other JSON", 200, `{"ok": true}`, "not from a Prometheus query API"),
+		Entry("a scalar", 200, `{"status": "success", "data": {"resultType": "scalar", "result": [1, "1"]}}`, "gives a scalar"),
+		Entry("an answer that is cut off", 200, start+series, "cut off"),
+		Entry("an empty vector", 200, start+"]}}", "none of the query's 0 series"),
+		Entry("a huge series", 200, start+series+`, {"metric": {"x": "`+strings.Repeat("x", 3<<20)+`"}}]}}`, "aggregate it"),
+	)
+
+	DescribeTable("reads a long answer as it arrives", func(mebibytes int, want OmegaMatcher) {
+		_, err := collect(func(response http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(response, start)
+			// Blanks are the quickest filler to decode.
+			padded := series + strings.Repeat(" ", 1<<18) + ","
+			for range 4 * mebibytes {
+				_, _ = io.WriteString(response, padded)
+			}
+			_, _ = io.WriteString(response, series+"]}}")
+		})
+		Expect(err).To(want)
+	}, Entry("to its end", 3, Succeed()), Entry("up to 64 MiB", 65, MatchError(errTooLarge)))
+})
