@@ -83,7 +83,7 @@ profiles:
       - {name: podage}
       - {name: PodAge, tier: first, weight: -1, threshold: 0, args: {deletefirst: Oldest}}
       - {name: HTTPProbe, args: {port: "80", interval: 5}}
-      - {name: Restarts, args: {limit: 1}}
+      - {name: Priority, args: {limit: 1}}
   - {name: twice, rankers: [{name: PodAge, weight: 0}]}
   - {name: twice, rankers: [{name: PodAge}]}
 `)).To(ConsistOf(
