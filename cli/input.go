@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/internal/dump"
 	"github.com/downrank/downrank/internal/planner"
@@ -102,7 +103,7 @@ func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 		return err
 	}
 	v.namespace = *in.connection.Namespace
-	v.access = signals.Access{Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Now: objects.Taken, Direct: in.probe}
+	v.access = signals.Access{Clock: clock.RealClock{}, Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Now: objects.Taken, Direct: in.probe}
 	if v.rules == nil {
 		if err := in.adopt(v, policyName, objects.ConfigMaps[policyName]); err != nil {
 			return err

@@ -1,19 +1,16 @@
 package signals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/rankers"
@@ -45,53 +42,22 @@ func probeAddress(podIP string) (netip.Addr, error) {
 
 func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-type prober struct {
+// httpProbe asks one pod for its number.
+type httpProbe struct {
 	*v1alpha1.HTTPProbeSource
 	client *http.Client
 }
 
-func newProber(settings *v1alpha1.HTTPProbeSource) *prober {
-	return &prober{settings, &http.Client{
-		Timeout: settings.Timeout.Duration, CheckRedirect: noRedirect,
+func newHTTPProbe(settings *v1alpha1.HTTPProbeSource) httpProbe {
+	return httpProbe{settings, &http.Client{
+		// A custom ranker's source may state no timeout.
+		Timeout: cmp.Or(settings.Timeout.Duration, settings.Interval.Duration), CheckRedirect: noRedirect,
 		// No proxy, and no idle connection held to each of thousands of pods.
 		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxProbeHeaders},
 	}}
 }
 
-func (p *prober) collect(ctx context.Context, pods []*rankers.Pod) (samples, error) {
-	var (
-		mutex    sync.Mutex
-		found    = samples{}
-		failures int
-		probes   errgroup.Group
-	)
-	probes.SetLimit(max(1, int(p.Concurrency)))
-	// In a fixed order, silent pods that use up a poll's time would starve the same others each time.
-	for _, at := range rand.Perm(len(pods)) {
-		pod := pods[at]
-		// Its address is the node's, where the port may be anyone's.
-		if pod.HostNetwork {
-			continue
-		}
-		probes.Go(func() error {
-			value, err := p.probe(ctx, pod)
-			mutex.Lock()
-			defer mutex.Unlock()
-			if err != nil {
-				failures++
-				return fmt.Errorf("%s/%s: %w", pod.Namespace, pod.Name, err)
-			}
-			found[podKey(pod)] = value
-			return nil
-		})
-	}
-	if firstFault := probes.Wait(); firstFault != nil {
-		return found, fmt.Errorf("%d of %d pods gave no number, such as %w", failures, len(pods), firstFault)
-	}
-	return found, nil
-}
-
-func (p *prober) probe(ctx context.Context, pod *rankers.Pod) (float64, error) {
+func (p httpProbe) ask(ctx context.Context, pod *rankers.Pod) (float64, error) {
 	address, err := probeAddress(pod.IP)
 	if err != nil {
 		return 0, err

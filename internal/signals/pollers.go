@@ -2,7 +2,9 @@ package signals
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,11 +15,7 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-const (
-	longestFirstWait = 2 * time.Minute
-	// faultQuietPeriod is how long a source must be well before its next fault is news.
-	faultQuietPeriod = 10 * time.Minute
-)
+const longestFirstWait = 2 * time.Minute
 
 // Observer hears from the pollers.
 type Observer interface {
@@ -31,80 +29,108 @@ type Observer interface {
 type Pollers struct {
 	access   Access
 	observer Observer
+	rules    atomic.Pointer[policy.Policy]
+	// followed wakes Start when a poller was added.
+	followed chan struct{}
 
-	mutex   sync.Mutex
-	rules   *policy.Policy
-	running map[string]*poller
+	mutex sync.Mutex
+	// byID holds the pollers by their signal's ID.
+	byID map[string]*poller
 }
 
-type poller struct {
-	source
-	signal  *policy.Signal
-	stop    context.CancelFunc
-	started time.Time
-
-	// These are guarded by Pollers.mutex.
-	current   readings
-	polled    bool
-	lastFresh time.Time
-}
-
-// NewPollers returns pollers of which none runs yet.
+// NewPollers returns pollers that follow no policy yet.
 func NewPollers(access Access, observer Observer) *Pollers {
-	return &Pollers{access: access, observer: observer, running: map[string]*poller{}}
+	return &Pollers{access: access, observer: observer, followed: make(chan struct{}, 1), byID: map[string]*poller{}}
 }
 
-// Follow starts and stops pollers to suit the policy. Those that it leaves unchanged keep their values.
-func (p *Pollers) Follow(ctx context.Context, rules *policy.Policy) {
+// Start runs the pollers until the context ends, and waits for them.
+func (p *Pollers) Start(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.followed:
+		}
+		p.mutex.Lock()
+		for _, each := range p.byID {
+			if each.stop == nil {
+				ctx, stop := context.WithCancel(ctx)
+				each.stop = stop
+				running.Go(func() { each.run(ctx) })
+			}
+		}
+		p.mutex.Unlock()
+	}
+}
+
+// Follow adds and stops pollers to suit the policy. Those that it leaves unchanged keep their values.
+func (p *Pollers) Follow(rules *policy.Policy) {
+	p.rules.Store(rules)
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.rules = rules
-	unwanted := sets.KeySet(p.running)
+	unwanted := sets.KeySet(p.byID)
 	for _, signal := range rules.Signals() {
 		unwanted.Delete(signal.ID)
-		if p.running[signal.ID] == nil {
-			ctx, stop := context.WithCancel(ctx)
-			p.running[signal.ID] = &poller{source: newSource(signal.Source, p.access), signal: signal, stop: stop, started: time.Now()}
-			go p.run(ctx, p.running[signal.ID])
+		if p.byID[signal.ID] == nil {
+			p.byID[signal.ID] = p.newPoller(signal)
 		}
 	}
 	for id := range unwanted {
-		p.running[id].stop()
-		delete(p.running, id)
+		if stop := p.byID[id].stop; stop != nil {
+			stop()
+		}
+		delete(p.byID, id)
+	}
+	select {
+	case p.followed <- struct{}{}:
+	default:
 	}
 }
 
-// Readings implements planner.Signals.
-func (p *Pollers) Readings(signal *policy.Signal) planner.Readings {
+func (p *Pollers) newPoller(signal *policy.Signal) *poller {
+	index := p.access.Index
+	return &poller{
+		source: newSource(signal.Source, p.access), signal: signal, clock: p.access.Clock, observer: p.observer,
+		targets: func() []*rankers.Pod { return targets(p.rules.Load(), signal.Profile, index, index.Groups()) },
+		started: p.access.Clock.Now(), current: readings{},
+	}
+}
+
+func (p *Pollers) pollerOf(signal *policy.Signal) *poller {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if each := p.running[signal.ID]; each != nil {
-		return each.reader(each.current)
+	return p.byID[signal.ID]
+}
+
+// Readings returns a group's values for one plan. Each signal's are copied when they are first asked for.
+func (p *Pollers) Readings(members []rankers.Candidate) planner.Signals {
+	copied := map[*policy.Signal]planner.Readings{}
+	return func(signal *policy.Signal) planner.Readings {
+		if each := p.pollerOf(signal); each != nil && copied[signal] == nil {
+			copied[signal] = each.reader(each.readingsOf(members))
+		}
+		return copied[signal]
 	}
-	return nil
 }
 
 // Awaited reports whether a group that began to wait at that time should go on waiting for a signal's
 // first values. One with costs in place has an order to lose, and waits through faults until a
 // deadline; any other waits for the source's first attempt at most.
 func (p *Pollers) Awaited(signal *policy.Signal, members []rankers.Candidate, since time.Time) bool {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	each, schedule := p.running[signal.ID], signal.Source.Schedule()
-	if each == nil {
+	each := p.pollerOf(signal)
+	switch {
+	case each == nil:
 		return true
+	case len(each.readingsOf(members)) > 0:
+		return false
 	}
-	hasCosts := false
-	for _, member := range members {
-		if _, collected := each.current[each.key(member.Pod)]; collected {
-			return false
-		}
-		hasCosts = hasCosts || member.Pod.Cost.Origin == rankers.OwnCost
-	}
+	hasCosts := slices.ContainsFunc(members, func(member rankers.Candidate) bool { return member.Pod.Cost.Origin == rankers.OwnCost })
 	if hasCosts && each.maxAge > 0 {
-		return time.Since(since) < min(each.maxAge, longestFirstWait)
+		return each.clock.Since(since) < min(each.maxAge, longestFirstWait)
 	}
-	return !each.polled && time.Since(each.started) < schedule.Timeout.Duration
+	return !each.attempted.Load() && each.clock.Since(each.started) < signal.Source.Schedule().Timeout.Duration
 }
 
 // Ages returns the time since each signal last gave a value, or since its polling began.
@@ -112,60 +138,8 @@ func (p *Pollers) Ages() map[*policy.Signal]time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	ages := map[*policy.Signal]time.Duration{}
-	for _, each := range p.running {
-		ages[each.signal] = min(time.Since(each.started), time.Since(each.lastFresh))
+	for _, each := range p.byID {
+		ages[each.signal] = each.age()
 	}
 	return ages
-}
-
-func (p *Pollers) run(ctx context.Context, each *poller) {
-	ticker := time.NewTicker(each.signal.Source.Schedule().Interval.Duration)
-	defer ticker.Stop()
-	var lastFault time.Time
-	for {
-		if fault := p.pollOnce(ctx, each); fault != nil && ctx.Err() == nil {
-			if time.Since(lastFault) > max(faultQuietPeriod, each.maxAge) {
-				p.observer.SignalFailed(each.signal, fault)
-			}
-			lastFault = time.Now()
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
-}
-
-func (p *Pollers) pollOnce(ctx context.Context, each *poller) error {
-	p.mutex.Lock()
-	rules, previous := p.rules, each.current
-	p.mutex.Unlock()
-	pods := targets(rules, each.signal.Profile, p.access.Index, p.access.Index.Groups())
-	// A poll of many silent pods must not outlast the values that it is there to renew.
-	bounded, cancel := context.WithTimeout(ctx, each.signal.Source.Schedule().MaxAge.Duration)
-	next, fresh, fault := each.poll(bounded, pods, previous)
-	cancel()
-
-	p.mutex.Lock()
-	each.current, each.polled = next, true
-	if fresh {
-		each.lastFresh = time.Now()
-	}
-	p.mutex.Unlock()
-	for group := range each.changedGroups(pods, previous, next) {
-		p.observer.SignalChanged(group, each.signal)
-	}
-	return fault
-}
-
-func (s source) changedGroups(pods []*rankers.Pod, previous, next readings) sets.Set[snapshot.GroupKey] {
-	changed := sets.New[snapshot.GroupKey]()
-	for _, pod := range pods {
-		before, had := previous[s.key(pod)]
-		if after, has := next[s.key(pod)]; had != has || before.value != after.value {
-			changed.Insert(snapshot.GroupOf(pod.Shape))
-		}
-	}
-	return changed
 }

@@ -2,7 +2,6 @@ package signals
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -18,6 +17,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"pgregory.net/rapid"
 
 	"github.com/downrank/downrank/api/v1alpha1"
@@ -49,27 +49,6 @@ var _ = Describe("Steps", func() {
 		Entry("two to one", 1.0, 2.0, 1.0), Entry("to under the idle mark", 0.005, 1.0, 0.0), Entry("to a negative value", -5.0, 0.0, -4.0))
 })
 
-var _ = Describe("A poll", func() {
-	pods := []*rankers.Pod{podNamed("p"), podNamed("q")}
-	answering := func(found samples, fault error) source {
-		return source{key: podKey, maxAge: time.Minute, collect: func(context.Context, []*rankers.Pod) (samples, error) { return found, fault }}
-	}
-	previous := readings{"p": {8, time.Now().Add(-time.Second)}, "q": {8, time.Now().Add(-time.Hour)}}
-
-	DescribeTable("keeps a busy pod's value until it expires, and then has none", func(found samples, fault error, message string) {
-		previous["p"] = reading{8, time.Now()}
-		next, fresh, err := answering(found, fault).poll(context.Background(), pods, previous)
-		Expect(next).To(Equal(readings{"p": previous["p"]}))
-		Expect(fresh).To(BeFalse())
-		Expect(err).To(MatchError(ContainSubstring(message)))
-	},
-		Entry("when the source is down", nil, errors.New("down"), "down"),
-		Entry("when it is empty", samples{}, nil, "no value for any ranked pod"),
-		Entry("when it gives NaN", samples{"p": math.NaN(), "q": math.NaN()}, nil, "NaN"),
-		Entry("when it gives an infinity", samples{"p": math.Inf(-1)}, nil, "-Inf"),
-	)
-})
-
 var _ = Describe("HTTPProbe", func() {
 	DescribeTable("its address guard", func(address string, allowed bool) {
 		_, err := probeAddress(address)
@@ -86,7 +65,7 @@ var _ = Describe("HTTPProbe", func() {
 		return &v1alpha1.HTTPProbeSource{Polling: timing, Path: "/load?kind=jobs", Concurrency: 3, Port: int32(netip.MustParseAddrPort(server.Listener.Addr().String()).Port())}
 	}
 	probe := func(settings *v1alpha1.HTTPProbeSource, pods ...*rankers.Pod) (samples, error) {
-		return newProber(settings).collect(context.Background(), pods)
+		return newProber(settings, clock.RealClock{}).collect(context.Background(), pods)
 	}
 
 	It("reads a number, and skips host-network pods", func() {

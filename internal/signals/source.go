@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
+	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/feed"
@@ -31,6 +32,7 @@ type Access struct {
 	Index      *snapshot.Index
 	Leases     func(ctx context.Context, namespace string) ([]coordinationv1.Lease, error)
 	PodMetrics func(ctx context.Context, namespace string) ([]metricsv1beta1.PodMetrics, error)
+	Clock      clock.WithTicker
 	// Now is the moment that the Leases show: for a file, when it was made.
 	Now func() time.Time
 	// Direct allows contacting pods and Prometheus, and reading the files that the policy names.
@@ -41,7 +43,7 @@ type Access struct {
 func ClusterAccess(cluster *feed.Cluster, index *snapshot.Index, direct bool) (Access, error) {
 	metrics, err := metricsclient.NewForConfigAndClient(cluster.Config, cluster.HTTP)
 	return Access{
-		Index: index, Direct: direct, Now: time.Now,
+		Index: index, Direct: direct, Clock: clock.RealClock{}, Now: time.Now,
 		Leases: func(ctx context.Context, namespace string) ([]coordinationv1.Lease, error) {
 			list, err := cluster.Typed.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{})
 			if err != nil {
@@ -66,7 +68,9 @@ type samples map[string]float64
 type source struct {
 	// collect may return some samples and an error.
 	collect func(ctx context.Context, pods []*rankers.Pod) (samples, error)
-	key     func(*rankers.Pod) string
+	// prober is set for a source that asks each pod by itself, and need not wait for them all.
+	prober *prober
+	key    func(*rankers.Pod) string
 	// steps is nil for values that are exact.
 	steps  *v1alpha1.Steps
 	maxAge time.Duration
@@ -81,18 +85,19 @@ func newSource(settings v1alpha1.SignalSource, access Access) source {
 	case *v1alpha1.PrometheusSource:
 		s.collect, s.steps, direct = (&prometheus{PrometheusSource: settings}).collect, &settings.Steps, true
 	case *v1alpha1.HTTPProbeSource:
-		s.collect, s.steps, direct = newProber(settings).collect, &settings.Steps, true
+		s.prober = newProber(settings, access.Clock)
+		s.collect, s.steps, direct = s.prober.collect, &settings.Steps, true
 	case *v1alpha1.LeaseSource:
 		s.collect = leaseHolders(settings, access)
 	case *v1alpha1.NodeLoadSource:
 		// A node left out of a poll cannot be removed, and that holds at once.
-		s.collect, s.maxAge = (&nodeLoad{settle: settings.Settle.Duration, index: access.Index, now: time.Now}).collect, 0
+		s.collect, s.maxAge = (&nodeLoad{settle: settings.Settle.Duration, index: access.Index, now: access.Clock.Now}).collect, 0
 		s.key = func(pod *rankers.Pod) string { return pod.NodeName }
 	default:
 		s.collect = failing(fmt.Errorf("%T is no source; use a pointer to one of the API's source types", settings))
 	}
 	if direct && !access.Direct {
-		s.collect = failing(ErrNotDirect)
+		s.collect, s.prober = failing(ErrNotDirect), nil
 	}
 	return s
 }

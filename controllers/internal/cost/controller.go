@@ -67,7 +67,7 @@ func Add(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(groupController.Watch(source.TypedFunc[snapshot.GroupKey](r.startLeading)), registerMetrics(metrics.Registry, r, options.Policies.Source))
+	return errors.Join(mgr.Add(r.pollers), groupController.Watch(source.TypedFunc[snapshot.GroupKey](r.startLeading)), registerMetrics(metrics.Registry, r, options.Policies.Source))
 }
 
 func (r *reconciler) policy() *policy.Policy {
@@ -97,7 +97,7 @@ func (r *reconciler) lead(ctx context.Context, queue priorityqueue.PriorityQueue
 		rules, replaced := r.cache.Policy()
 		if rules != nil {
 			r.index.Listen(r.groups, rules.Reads)
-			r.pollers.Follow(ctx, rules)
+			r.pollers.Follow(rules)
 			r.groups.replanAll(r.index.Groups())
 		}
 		select {

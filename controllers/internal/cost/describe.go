@@ -36,7 +36,7 @@ func (r *reconciler) describe(key snapshot.GroupKey, exists bool) status.Descrip
 		return status.Description{}
 	}
 	plan := planner.Make(planner.Request{
-		Policy: rules, Snapshot: r.index.Snapshot(key, rules.Reads), Now: time.Now(), Signals: r.pollers.Readings, StayWithdrawn: last.stayWithdrawn, Detail: planner.WithReasons,
+		Policy: rules, Snapshot: r.index.Snapshot(key, rules.Reads), Now: time.Now(), Signals: r.pollers.Readings(group.Members), StayWithdrawn: last.stayWithdrawn, Detail: planner.WithReasons,
 	})
 	order := statusOf(group, &plan)
 	described := status.Description{Known: true, Status: order}

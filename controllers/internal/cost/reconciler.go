@@ -148,7 +148,7 @@ func (r *reconciler) awaitsSignals(profile *policy.Profile, group *snapshot.Grou
 func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Snapshot, work *groupWork) outcome {
 	now := time.Now()
 	result := outcome{state: stateRanked, pods: len(group.Members), reads: rules.MatchReads, stayWithdrawn: work.withdrawal.holds(now)}
-	plan := planner.Make(planner.Request{Policy: rules, Snapshot: group, Now: now, Signals: r.pollers.Readings, StayWithdrawn: result.stayWithdrawn})
+	plan := planner.Make(planner.Request{Policy: rules, Snapshot: group, Now: now, Signals: r.pollers.Readings(group.Members), StayWithdrawn: result.stayWithdrawn})
 	plans.Inc()
 	result.gather, result.domains = min(longestGather, max(shortestGather, 10*time.Since(now))), group.DomainsRead
 	work.rules, work.workload, work.withdrawal.conflict = rules, group.Workload, plan.Conflict

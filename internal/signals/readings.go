@@ -1,11 +1,14 @@
 package signals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
@@ -16,44 +19,51 @@ import (
 type reading struct {
 	value float64
 	at    time.Time
+	// poll numbers the poll that gave it.
+	poll int
 }
 
-// readings never change once made.
+// readings are a signal's values, by its source's key.
 type readings map[string]reading
 
-// poll returns the readings that follow the previous ones. A pod that gives no value keeps its last
-// until that expires. fresh reports whether any value arrived, or none was wanted.
-func (s source) poll(ctx context.Context, pods []*rankers.Pod, previous readings) (next readings, fresh bool, fault error) {
-	var found samples
-	if len(pods) > 0 {
-		found, fault = s.collect(ctx, pods)
-	}
-	now := time.Now()
-	next = make(readings, len(found))
+// record puts samples into steps and stores them. It adds the keys whose value changed or came, and
+// returns how many samples were usable.
+func (s source) record(into readings, found samples, stamp reading, changed sets.Set[string]) (usable int, fault error) {
 	for key, value := range found {
 		if math.IsNaN(value) || math.IsInf(value, 0) {
-			if fault == nil {
-				fault = fmt.Errorf("it gave %v for a pod", value)
-			}
+			fault = fmt.Errorf("it gave %v for a pod", value)
 			continue
 		}
-		if old, known := previous[key]; s.steps != nil && known {
+		old, known := into[key]
+		switch {
+		case s.steps == nil:
+		case known:
 			value = nextStep(s.steps, value, old.value)
-		} else if s.steps != nil {
+		default:
 			value = stepOf(s.steps, value)
 		}
-		next[key] = reading{value, now}
+		if !known || value != old.value {
+			changed.Insert(key)
+		}
+		stamp.value = value
+		into[key] = stamp
+		usable++
 	}
-	fresh = len(next) > 0 || len(pods) == 0 || s.maxAge == 0 && fault == nil
-	if !fresh && fault == nil {
+	// A source whose values do not last may rightly have none.
+	if usable == 0 && fault == nil && s.maxAge > 0 {
 		fault = errors.New("it has no value for any ranked pod")
 	}
-	for key, old := range previous {
-		if _, renewed := next[key]; !renewed && now.Sub(old.at) < s.maxAge {
-			next[key] = old
+	return usable, fault
+}
+
+// expire drops the values that are older than maxAge and than that poll, and adds their keys.
+func (s source) expire(from readings, now time.Time, poll int, changed sets.Set[string]) {
+	for key, old := range from {
+		if old.poll < poll && now.Sub(old.at) >= s.maxAge {
+			delete(from, key)
+			changed.Insert(key)
 		}
 	}
-	return next, fresh, fault
 }
 
 func (s source) reader(current readings) planner.Readings {
@@ -84,8 +94,13 @@ func targets(rules *policy.Policy, profile string, index *snapshot.Index, groups
 func ReadOnce(ctx context.Context, rules *policy.Policy, access Access, groups []snapshot.GroupKey) (planner.Signals, map[*policy.Signal]error) {
 	read, faults := map[*policy.Signal]planner.Readings{}, map[*policy.Signal]error{}
 	for _, signal := range rules.Signals() {
-		from := newSource(signal.Source, access)
-		current, _, fault := from.poll(ctx, targets(rules, signal.Profile, access.Index, groups), nil)
+		from, current := newSource(signal.Source, access), readings{}
+		var fault error
+		if pods := targets(rules, signal.Profile, access.Index, groups); len(pods) > 0 {
+			found, collectFault := from.collect(ctx, pods)
+			_, recordFault := from.record(current, found, reading{}, sets.New[string]())
+			fault = cmp.Or(collectFault, recordFault)
+		}
 		read[signal] = from.reader(current)
 		if fault != nil {
 			faults[signal] = fault
