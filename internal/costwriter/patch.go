@@ -1,4 +1,3 @@
-// Package costwriter is the only place where Downrank changes a pod.
 package costwriter
 
 import (
