@@ -67,7 +67,9 @@ func (o operator) settle(workloads ...workload) {
 
 func (o operator) metric(name string, labelValues ...string) float64 {
 	GinkgoHelper()
-	return must(o.Metrics(ctx)).Sum(name, labelValues...)
+	metrics := must(o.Metrics(ctx))
+	Expect(metrics.Has(name, labelValues...)).To(BeTrue(), "there is no series %s%q", name, labelValues)
+	return metrics.Sum(name, labelValues...)
 }
 
 func (o operator) plans() float64 { return o.metric("downrank_plans_total") }

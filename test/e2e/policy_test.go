@@ -33,6 +33,7 @@ var _ = Describe("The policy", func() {
 	It("stays as it was after a broken edit, which gives one event that lists every fault", func() {
 		o := startOperator()
 		o.settle(w)
+		Expect(o.metric("downrank_policy_valid")).To(Equal(1.0))
 		rankBy("{name: TopologySpred}, {name: PodAge, wieght: 2, args: {deleteFirst: Old}}")
 		Eventually(faults).Should(ConsistOf(And(
 			HavePrefix("Warning ConfigMap/downrank: The last good policy stays in force"),

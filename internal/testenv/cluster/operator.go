@@ -56,15 +56,23 @@ func (o *Operator) Metrics(ctx context.Context) (Metrics, error) {
 	return parser.TextToMetricFamilies(response.Body)
 }
 
-// Sum adds up a counter's or gauge's series that have all the given label values.
-func (m Metrics) Sum(name string, labelValues ...string) float64 {
-	var sum float64
-	for _, series := range m[name].GetMetric() {
-		if !slices.ContainsFunc(labelValues, func(value string) bool {
+func (m Metrics) series(name string, labelValues []string) []*dto.Metric {
+	return slices.DeleteFunc(slices.Clone(m[name].GetMetric()), func(series *dto.Metric) bool {
+		return slices.ContainsFunc(labelValues, func(value string) bool {
 			return !slices.ContainsFunc(series.GetLabel(), func(label *dto.LabelPair) bool { return label.GetValue() == value })
-		}) {
-			sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
-		}
+		})
+	})
+}
+
+// Has reports whether a metric has a series with all the given label values.
+func (m Metrics) Has(name string, labelValues ...string) bool {
+	return len(m.series(name, labelValues)) > 0
+}
+
+// Sum adds up a counter's or gauge's series that have all the given label values.
+func (m Metrics) Sum(name string, labelValues ...string) (sum float64) {
+	for _, series := range m.series(name, labelValues) {
+		sum += series.GetCounter().GetValue() + series.GetGauge().GetValue()
 	}
 	return sum
 }
@@ -79,7 +87,7 @@ func (o *Operator) AwaitQuiet(ctx context.Context) error {
 			return false, err
 		}
 		now := metrics.Sum("downrank_plans_total") + metrics.Sum("downrank_writes_total")
-		if now != activity || metrics.Sum("downrank_write_backlog")+metrics.Sum("controller_runtime_active_workers") > 0 {
+		if now != activity || metrics.Sum("downrank_write_backlog")+metrics.Sum("controller_runtime_active_workers", "groups") > 0 {
 			activity, since = now, time.Now()
 		}
 		return time.Since(since) >= quiet, nil
