@@ -77,11 +77,11 @@ func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) err
 		warn(in.command, "pods are counted as the newest scheduler counts them: "+err.Error())
 	}
 	converter.UseVersion(version)
-	err = load(cluster.Pods(index, converter)...)
+	err = load(cluster.Pods(index, converter, func() {})...)
 	if apierrors.IsForbidden(err) && !in.allNamespaces && cluster.Namespaces[0] == "" {
 		warn(in.command, "cannot read the pods of other namespaces, so their affinity and load are left out")
 		cluster.Namespaces = []string{v.namespace}
-		err = load(cluster.Pods(index, converter)...)
+		err = load(cluster.Pods(index, converter, func() {})...)
 	}
 	if err != nil {
 		return err

@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -19,7 +16,6 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/downrank/downrank/controllers"
-	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -81,19 +77,11 @@ func completeRun(command *cobra.Command, options *controllers.Options, policyCon
 	if command.Flags().Changed("namespaces") && len(options.Namespaces) == 0 {
 		return errors.New("--namespaces is empty; leave the flag out to rank all namespaces")
 	}
-	options.Namespaces = slices.Compact(slices.Sorted(slices.Values(options.Namespaces)))
 	for _, namespace := range options.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			return fmt.Errorf("--namespaces: %q is no namespace name", namespace)
 		}
 	}
-	lease := "downrank"
-	if len(options.Namespaces) > 0 {
-		digest := sha256.Sum256([]byte(strings.Join(options.Namespaces, ",")))
-		lease = fmt.Sprintf("downrank-%x", digest[:4])
-	}
-	options.Lease.Name = cmp.Or(options.Lease.Name, lease)
-	options.Lease.Namespace = cmp.Or(options.Lease.Namespace, options.PolicyConfigMap.Namespace, policy.DefaultConfigMap.Namespace)
 	return nil
 }
 

@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -23,32 +24,19 @@ import (
 	"github.com/downrank/downrank/controllers/internal/cost"
 	"github.com/downrank/downrank/controllers/internal/events"
 	"github.com/downrank/downrank/controllers/internal/policysource"
+	"github.com/downrank/downrank/controllers/internal/status"
 	"github.com/downrank/downrank/internal/cleanup"
+	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
-	"github.com/downrank/downrank/rankers"
 )
 
-// Options configures the operator.
-type Options struct {
-	Registry rankers.Registry
-	// PolicyConfigMap, if it is zero, lets the built-in policy apply until the default ConfigMap is seen.
-	PolicyConfigMap types.NamespacedName
-	// Namespaces is empty for all.
-	Namespaces []string
-	WriteQPS   float64
-	DryRun     bool
-
-	LeaderElect bool
-	Lease       types.NamespacedName
-
-	MetricsAddress, ProbeAddress, PprofAddress string
-	SecureMetrics                              bool
-	MetricsCertDir                             string
-}
-
-// Run runs the operator until the context ends or it loses its Lease.
+// Run runs the operator until the context ends or it loses its Lease. It logs to the context's logr.Logger.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if err := options.complete(); err != nil {
+		return err
+	}
 	log := logr.FromContextOrDiscard(ctx)
 	cluster, err := feed.Connect(config, options.Namespaces)
 	if err != nil {
@@ -60,21 +48,53 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	recorder, stopEvents := events.Start(ctx, cluster.Typed.CoreV1())
 	defer stopEvents()
-	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
-	reporter := policysource.Reporter{Source: source, Events: recorder}
-	index := snapshot.NewIndex(clock.RealClock{})
-	cache := clustercache.New(cluster, index, reporter)
-	if err := errors.Join(
-		mgr.Add(source),
-		mgr.Add(reporter),
-		mgr.Add(cache),
-		cost.Add(mgr, cost.Options{Cluster: cluster, Index: index, Tracker: cost.NewTracker(), Cache: cache, Policies: reporter, WriteQPS: options.WriteQPS, DryRun: options.DryRun}),
-		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("caches", func(*http.Request) error { return cache.Ready() }),
-	); err != nil {
+	collectors, err := addControllers(mgr, cluster, recorder, options)
+	if err != nil {
 		return err
 	}
+	for _, collector := range collectors {
+		if err := metrics.Registry.Register(collector); err != nil {
+			return fmt.Errorf("registering metrics: %w", err)
+		}
+		defer metrics.Registry.Unregister(collector)
+	}
 	return mgr.Start(ctx)
+}
+
+// addControllers wires the parts together, and returns their metrics. Changes flow from the policy
+// source and the cache to the cost controller, and from there to the writer and the status controller.
+func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.Recorder, options Options) ([]prometheus.Collector, error) {
+	realClock := clock.RealClock{}
+	index := snapshot.NewIndex(realClock)
+	access, accessErr := signals.ClusterAccess(cluster, index, true)
+	statusClients, statusErr := status.Clients(cluster)
+	if err := errors.Join(accessErr, statusErr); err != nil {
+		return nil, fmt.Errorf("making clients: %w", err)
+	}
+
+	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
+	policies := policysource.Reporter{Source: source, Events: recorder}
+	cache := clustercache.New(clustercache.Options{Cluster: cluster, Index: index, Policies: policies, Clock: realClock})
+	writer := costwriter.New(costwriter.Options{Index: index, Patch: costwriter.Through(cluster.Metadata), Clock: realClock, QPS: options.WriteQPS})
+	costs := cost.New(cost.Options{
+		Index: index, Cache: cache, Policies: policies, Signals: access, Writer: writer,
+		Events: recorder, Clock: realClock, Log: mgr.GetLogger(), DryRun: options.DryRun,
+	})
+	statuses := status.New(status.Options{
+		Cluster: cluster, Client: statusClients, Index: index, Synced: cache.Synced(), Report: costs.Report,
+		Clock: realClock, QPS: options.WriteQPS / 5,
+	})
+	costs.OnReport = statuses.Notify
+
+	for _, runnable := range []manager.Runnable{source, policies, cache, writer, costs, statuses} {
+		if err := mgr.Add(runnable); err != nil {
+			return nil, err
+		}
+	}
+	return append(costs.Metrics(), writer.Metrics()), errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("caches", func(*http.Request) error { return cache.Ready() }),
+	)
 }
 
 func managerOptions(log logr.Logger, options Options) manager.Options {

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -68,17 +69,57 @@ func (c *Cluster) Version(ctx context.Context) (*version.Version, error) {
 	return version.ParseGeneric(info.GitVersion)
 }
 
-// Pods returns the feeds of pods that have not finished.
-func (c *Cluster) Pods(index *snapshot.Index, converter *snapshot.Converter) []Feed {
+const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"
+
+// Pods returns the feeds of pods that have not finished. A list's records are stored only when it ends,
+// so the converter may keep more annotations by then. Outdated is called for each such record.
+func (c *Cluster) Pods(index *snapshot.Index, converter *snapshot.Converter, outdated func()) []Feed {
+	type record struct {
+		pod  *rankers.Pod
+		kept int
+	}
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
-		feeds = append(feeds, New(c.Typed.CoreV1().Pods(namespace), Sink[*corev1.Pod, *rankers.Pod]{
-			Name: "pods", Dispensable: c.OneOfSeveral(), FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
-			Convert: converter.Pod, Set: index.SetPod, Delete: index.DeletePod,
-			Known: func() []types.NamespacedName { return index.PodNames(namespace) },
+		feeds = append(feeds, New(c.Typed.CoreV1().Pods(namespace), Sink[*corev1.Pod, record]{
+			Name: "pods", Dispensable: c.OneOfSeveral(), FieldSelector: unfinishedPods,
+			Convert: func(pod *corev1.Pod) record {
+				kept := len(converter.Kept())
+				return record{converter.Pod(pod), kept}
+			},
+			Set: func(r record) {
+				index.SetPod(r.pod)
+				if r.kept < len(converter.Kept()) {
+					outdated()
+				}
+			},
+			Delete: index.DeletePod,
+			Known:  func() []types.NamespacedName { return index.PodNames(namespace) },
 		}))
 	}
 	return feeds
+}
+
+// LoadPodAnnotations lists the pods' metadata once, and puts the annotations that the converter keeps into their records.
+func (c *Cluster) LoadPodAnnotations(ctx context.Context, index *snapshot.Index, converter *snapshot.Converter) error {
+	for _, namespace := range c.Namespaces {
+		client := c.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace)
+		options := metav1.ListOptions{FieldSelector: unfinishedPods, Limit: pageSize}
+		for more := true; more; {
+			page, err := client.List(ctx, options)
+			if apierrors.IsForbidden(err) && c.OneOfSeveral() {
+				break
+			}
+			if err != nil {
+				return fmt.Errorf("listing pods: %w", err)
+			}
+			for i := range page.Items {
+				pod := &page.Items[i]
+				index.SetPodAnnotations(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID, pod.ResourceVersion, converter.Annotations(pod.Annotations))
+			}
+			options.Continue, more = page.Continue, page.Continue != ""
+		}
+	}
+	return nil
 }
 
 // Nodes returns the feed of nodes.

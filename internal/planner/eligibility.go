@@ -2,8 +2,11 @@ package planner
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/podinfo"
@@ -64,6 +67,20 @@ func Choose(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip
 		return profile, &Skip{TooFewPods, "it has a single pod"}
 	}
 	return profile, nil
+}
+
+// SameChoice reports whether two policies do the same with a group.
+func SameChoice(a, b *policy.Policy, group *snapshot.Group) bool {
+	type choice struct {
+		profile [sha256.Size]byte
+		skip    Skip
+		paused  bool
+	}
+	of := func(rules *policy.Policy) choice {
+		profile, skip := Choose(rules, group)
+		return choice{ptr.Deref(profile, policy.Profile{}).Fingerprint, ptr.Deref(skip, Skip{}), rules.Paused}
+	}
+	return of(a) == of(b)
 }
 
 func profileFor(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip) {

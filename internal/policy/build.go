@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -117,6 +118,13 @@ func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 		b.add(field.Required(path.Child("rankers"), "list at least one ranker with a weight above 0"))
 	}
 	slices.SortStableFunc(profile.Rankers, func(a, b *Ranker) int { return cmp.Compare(a.Tier, b.Tier) })
+	ranking := *source
+	ranking.Match = v1alpha1.Match{}
+	encoded, err := json.Marshal(ranking)
+	if err != nil {
+		b.fault(path, err.Error())
+	}
+	profile.Fingerprint = sha256.Sum256(encoded)
 	return profile
 }
 
@@ -228,6 +236,7 @@ func (b *builder) enlist(profile *Profile, ranker *Ranker) {
 	}
 	if len(ranker.Traits.PodAnnotations) > 0 {
 		profile.Reads |= snapshot.PodAnnotations
+		profile.PodAnnotations = append(profile.PodAnnotations, ranker.Traits.PodAnnotations...)
 		b.policy.PodAnnotations = append(b.policy.PodAnnotations, ranker.Traits.PodAnnotations...)
 	}
 	if ranker.Traits.Signal == nil {

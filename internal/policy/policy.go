@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	_ "embed"
 	"slices"
 	"strings"
@@ -44,6 +45,10 @@ type Profile struct {
 	Rankers []*Ranker
 	Reads   rankers.Input
 	Signals []*Signal
+	// PodAnnotations are those that its rankers read.
+	PodAnnotations []string
+	// Fingerprint is equal for profiles that rank alike, whatever they match.
+	Fingerprint [sha256.Size]byte
 
 	namespaces, excludedNamespaces []string
 	namespaceSelector, podSelector labels.Selector

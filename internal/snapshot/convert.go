@@ -4,6 +4,7 @@ package snapshot
 
 import (
 	"cmp"
+	"sync/atomic"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,22 +17,45 @@ import (
 
 // Converter makes pod records. It is safe for concurrent use.
 type Converter struct {
-	annotations []string
+	annotations atomic.Pointer[[]string]
 	keepAll     bool
 	shared      *sharedParts
 }
 
 // NewConverter returns a converter that keeps the named pod annotations.
 func NewConverter(annotations []string) *Converter {
-	return &Converter{annotations: annotations, shared: &sharedParts{}}
+	c := &Converter{shared: &sharedParts{}}
+	c.Keep(annotations)
+	return c
 }
 
 // NewWholeConverter keeps all annotations, for a reader that may meet the policy after the pods.
-func NewWholeConverter() *Converter { return &Converter{keepAll: true, shared: &sharedParts{}} }
+func NewWholeConverter() *Converter {
+	c := NewConverter(nil)
+	c.keepAll = true
+	return c
+}
 
-// Keeping returns a converter that keeps other annotations, and shares shapes with this one.
-func (c *Converter) Keeping(annotations []string) *Converter {
-	return &Converter{annotations: annotations, shared: c.shared}
+// Keep sets the annotations that later records keep.
+func (c *Converter) Keep(annotations []string) { c.annotations.Store(&annotations) }
+
+// Kept returns the annotations that records keep now.
+func (c *Converter) Kept() []string { return *c.annotations.Load() }
+
+// Annotations returns those that a record keeps, or nil if there is none.
+func (c *Converter) Annotations(all map[string]string) (kept map[string]string) {
+	if c.keepAll {
+		return all
+	}
+	for _, key := range c.Kept() {
+		if value, present := all[key]; present {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
 }
 
 // Pod returns the pod's record.
@@ -46,23 +70,13 @@ func (c *Converter) Pod(pod *corev1.Pod) *rankers.Pod {
 		Phase:           intern(cmp.Or(pod.Status.Phase, corev1.PodPending)),
 		Created:         pod.CreationTimestamp.Time,
 		LastRestart:     podinfo.LastRestart(pod),
+		Annotations:     c.Annotations(pod.Annotations),
 		RawHint:         pod.Annotations[v1alpha1.HintAnnotation],
 		Cost:            CostOf(pod.Annotations),
 		Terminating:     pod.DeletionTimestamp != nil,
 	}
 	record.ReadySince, record.Ready = podinfo.Ready(pod)
 	record.Restarts, record.SidecarRestarts = podinfo.Restarts(pod)
-	if c.keepAll {
-		record.Annotations = pod.Annotations
-	}
-	for _, key := range c.annotations {
-		if value, present := pod.Annotations[key]; present {
-			if record.Annotations == nil {
-				record.Annotations = map[string]string{}
-			}
-			record.Annotations[key] = value
-		}
-	}
 	return record
 }
 

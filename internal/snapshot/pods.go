@@ -88,6 +88,20 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 	})
 }
 
+// SetPodAnnotations replaces the annotations in a pod's record, unless the watch has brought a newer version.
+func (x *Index) SetPodAnnotations(name types.NamespacedName, uid types.UID, resourceVersion string, annotations map[string]string) {
+	x.update(func(caused *effects) {
+		old := x.pods[name].pod()
+		if old == nil || old.UID != uid || OlderVersion(resourceVersion, old.ResourceVersion) || maps.Equal(old.Annotations, annotations) {
+			return
+		}
+		pod := *old
+		pod.Annotations = annotations
+		x.replace(old, &pod)
+		caused.touch(pod.Shape, PodAnnotations)
+	})
+}
+
 // DeletePod forgets a pod.
 func (x *Index) DeletePod(name types.NamespacedName) {
 	x.update(func(caused *effects) {

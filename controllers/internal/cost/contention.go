@@ -59,8 +59,8 @@ func (c *contention) backsOff(writes []planner.Write, now time.Time) bool {
 	return now.Before(c.until)
 }
 
-func (c *contention) obstacle() obstacle {
-	return obstacle{events.Contended, fmt.Sprintf(
+func (c *contention) obstacle() *Obstacle {
+	return &Obstacle{events.Contended, fmt.Sprintf(
 		"Another controller keeps changing or deleting the cost of pod %s. Downrank writes no cost here until %s; opt the workload out of one of the two",
 		c.pod, c.until.UTC().Format(time.RFC3339))}
 }

@@ -1,125 +1,134 @@
-// Package cost plans the groups that changed, and writes their costs.
+// Package cost is the controller that plans the groups that changed, and has their costs written.
 package cost
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/source"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 
-	"github.com/downrank/downrank/controllers/internal/clustercache"
 	"github.com/downrank/downrank/controllers/internal/events"
+	"github.com/downrank/downrank/controllers/internal/groupqueue"
 	"github.com/downrank/downrank/controllers/internal/policysource"
-	"github.com/downrank/downrank/controllers/internal/status"
-	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
 )
 
-// workers is how many groups are written side by side. Within a group, writes go one by one, in order.
+// workers is how many groups are planned side by side. None of them waits for a write.
 const workers = 8
+
+// Cache is what the controller needs to know of the index's feeds.
+type Cache interface {
+	// Synced is closed when the index is whole.
+	Synced() <-chan struct{}
+	// ExpectsOwner reports whether owners of that kind will show in the index.
+	ExpectsOwner(kind schema.GroupKind) bool
+	// Keeps reports whether all pod records hold those annotations.
+	Keeps(annotations []string) bool
+}
 
 // Options configures the controller.
 type Options struct {
-	Cluster  *feed.Cluster
 	Index    *snapshot.Index
-	Tracker  *Tracker
-	Cache    *clustercache.Cache
+	Cache    Cache
 	Policies policysource.Reporter
-	WriteQPS float64
+	Signals  signals.Access
+	Writer   *costwriter.Writer
+	Events   events.Recorder
+	Clock    clock.Clock
+	Log      logr.Logger
 	DryRun   bool
 }
 
-// Add adds the controller to the manager.
-func Add(mgr manager.Manager, options Options) error {
-	log := mgr.GetLogger()
-	access, err := signals.ClusterAccess(options.Cluster, options.Index, true)
-	if err != nil {
-		return fmt.Errorf("making clients: %w", err)
-	}
-	r := &reconciler{
-		index: options.Index, groups: options.Tracker, cache: options.Cache, events: options.Policies.Events, dryRun: options.DryRun, failing: semaphore.NewWeighted(workers / 4),
-		pollers: signals.NewPollers(access, signalObserver{log, options.Tracker, options.Policies}),
-		writer:  &costWriter{pods: options.Cluster.Metadata, index: options.Index, limiter: rate.NewLimiter(rate.Limit(options.WriteQPS), max(1, int(options.WriteQPS/10)))},
-	}
-	if r.status, err = status.NewPublisher(options.Cluster, options.Index, r.describe, options.WriteQPS); err != nil {
-		return fmt.Errorf("making clients: %w", err)
-	}
-	groupController, err := controller.NewTyped("groups", mgr, controller.TypedOptions[snapshot.GroupKey]{
-		Reconciler: r, MaxConcurrentReconciles: workers, UsePriorityQueue: new(true),
-		LogConstructor: func(key *snapshot.GroupKey) logr.Logger {
-			if key == nil {
-				return log
-			}
-			return log.WithValues("group", key.String())
-		},
+// Controller is a manager.Runnable for the leader.
+type Controller struct {
+	Options
+	// OnReport is called when a group's report has changed. Set it before Start.
+	OnReport func(snapshot.GroupKey)
+
+	tracker *tracker
+	pollers *signals.Pollers
+	metrics *metrics
+	// rules is the policy in force. No group is queued before there is one.
+	rules atomic.Pointer[policy.Policy]
+}
+
+// New returns a controller that does nothing until it is started.
+func New(options Options) *Controller {
+	c := &Controller{Options: options, OnReport: func(snapshot.GroupKey) {}, metrics: newMetrics()}
+	c.tracker = newTracker(options.Clock, c.metrics.writerConflicts)
+	c.pollers = signals.NewPollers(options.Signals, signalObserver{c})
+	c.Writer.OnIdle = c.tracker.writerIdle
+	return c
+}
+
+// Start runs the workers and the pollers until the context ends.
+func (c *Controller) Start(ctx context.Context) error {
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return c.pollers.Start(ctx) })
+	running.Go(func() error {
+		return groupqueue.Controller{Name: "groups", Workers: workers, Reconciler: c, Feed: c.feed}.Run(ctx)
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(mgr.Add(r.pollers), groupController.Watch(source.TypedFunc[snapshot.GroupKey](r.startLeading)), registerMetrics(metrics.Registry, r, options.Policies.Source))
+	return running.Wait()
 }
 
-func (r *reconciler) policy() *policy.Policy {
-	rules, _ := r.cache.Policy()
-	return rules
-}
-
-// startLeading is the controller's only source. Until it runs, the index is kept warm and nothing is queued.
-func (r *reconciler) startLeading(ctx context.Context, queue workqueue.TypedRateLimitingInterface[snapshot.GroupKey]) error {
-	prioritised, ok := queue.(priorityqueue.PriorityQueue[snapshot.GroupKey])
-	if !ok {
-		return fmt.Errorf("the controller's queue is a %T, which has no priorities", queue)
-	}
-	go r.lead(ctx, prioritised)
-	return nil
-}
-
-func (r *reconciler) lead(ctx context.Context, queue priorityqueue.PriorityQueue[snapshot.GroupKey]) {
+// feed queues the groups for what concerns them all: a new policy, and a change to the nodes. The index
+// and the pollers queue them for the rest.
+func (c *Controller) feed(ctx context.Context, queue groupqueue.Queue) {
 	select {
 	case <-ctx.Done():
 		return
-	case <-r.cache.Synced():
+	case <-c.Cache.Synced():
 	}
-	go r.status.Run(ctx)
-	r.groups.attach(queue)
+	c.tracker.setQueue(queue)
+	var nodesSettled <-chan time.Time
 	for {
-		rules, replaced := r.cache.Policy()
-		if rules != nil {
-			r.index.Listen(r.groups, rules.Reads)
-			r.pollers.Follow(rules)
-			r.groups.replanAll(r.index.Groups())
+		state, replaced := c.Policies.Source.Current()
+		if state.Policy != c.rules.Load() {
+			c.adopt(state.Policy)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-replaced:
+		case <-c.tracker.nodesChanged:
+			if nodesSettled == nil {
+				nodesSettled = c.Clock.After(longestGather)
+			}
+		case <-nodesSettled:
+			nodesSettled = nil
+			c.tracker.checkDomains()
 		}
 	}
 }
 
-// signalObserver passes on what the pollers find.
-type signalObserver struct {
-	log      logr.Logger
-	groups   *Tracker
-	policies policysource.Reporter
+// adopt puts a policy in force. Each group then looks whether that concerns it.
+func (c *Controller) adopt(rules *policy.Policy) {
+	c.Writer.SetPaused(rules.Paused)
+	c.pollers.Follow(rules)
+	c.rules.Store(rules)
+	c.Index.Listen(c.tracker, rules.Reads)
+	c.tracker.checkAll(c.Index.Groups())
 }
 
+// Report returns the group's report, or nil if it has not been planned.
+func (c *Controller) Report(key snapshot.GroupKey) *GroupReport { return c.tracker.reportOf(key) }
+
+// signalObserver passes on what the pollers find.
+type signalObserver struct{ *Controller }
+
 func (o signalObserver) SignalChanged(group snapshot.GroupKey, signal *policy.Signal) {
-	o.groups.signalChanged(group, signal.Source.Schedule().MinRewriteInterval.Duration)
+	o.tracker.signalChanged(group, signal.Source.Schedule().MinRewriteInterval.Duration)
 }
 
 func (o signalObserver) SignalFailed(signal *policy.Signal, fault error) {
-	o.log.Error(fault, "A signal failed", "profile", signal.Profile, "ranker", signal.Ranker)
-	o.policies.Warn(events.SignalFailed, fmt.Sprintf("%s in profile %q failed, and pods with no value count as busy: %v", signal.Ranker, signal.Profile, fault))
+	o.Log.Error(fault, "A signal failed", "profile", signal.Profile, "ranker", signal.Ranker)
+	o.Policies.Warn(events.SignalFailed, fmt.Sprintf("%s in profile %q failed, and pods with no value count as busy: %v", signal.Ranker, signal.Profile, fault))
 }

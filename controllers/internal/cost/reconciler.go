@@ -6,224 +6,219 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/semaphore"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/downrank/downrank/controllers/internal/clustercache"
-	"github.com/downrank/downrank/controllers/internal/events"
-	"github.com/downrank/downrank/controllers/internal/status"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
-	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
 
-const (
-	// ownerDeadline bounds the wait for an owner to show, or for a scale-down that makes no progress.
-	ownerDeadline = 30 * time.Second
-	// holdRecheck is how often a waiting group looks again, for waits that end with no event.
-	holdRecheck = 250 * time.Millisecond
-	clockPeriod = time.Minute
-)
+// clockPeriod is how often a group is planned whose rankers read the clock.
+const clockPeriod = time.Minute
 
-// groupWork is a group's state between reconciles. None of it needs to survive a restart.
-type groupWork struct {
-	// rules is the policy of the last plan; nil when the group must be planned.
+// groupState is what a group keeps between reconciles. None of it needs to survive a restart.
+type groupState struct {
+	// rules is the policy that the last plan holds for. It is nil while a plan is due.
 	rules    *policy.Policy
 	replanAt time.Time
 	// changedAt is the time of the oldest change that is not written yet; zero for backlog.
 	changedAt time.Time
-	workload  snapshot.GroupKey
-
-	heldSince time.Time
-	heldPods  int
-	// signalsUsed are those of the last plan, and signalsSince is when the wait for others began.
-	signalsUsed  []string
-	signalsSince time.Time
-
-	withdrawal withdrawal
-	writes     pendingWrites
-	contention contention
-	forecast   forecast
-	reported   reported
+	// signalsUsed are the IDs of the last plan's signals.
+	signalsUsed []string
+	// taintedNodes are as planner.Request wants them, and lastTainted are the last plan's alone.
+	taintedNodes, lastTainted []string
+	// wait is nil unless the plan is being put off, and trouble unless the group has had any.
+	wait    *wait
+	trouble *trouble
+	// replicas is the owner's size at the last plan.
+	replicas int32
+	// writing is true while the writer has the last plan's writes.
+	writing bool
+	// signalChanged is true if a signal is among the causes of the plan that is due.
+	signalChanged bool
 }
 
-// reconciler is keyed by group. It schedules its own retries, and so returns no errors.
-type reconciler struct {
-	index   *snapshot.Index
-	groups  *Tracker
-	cache   *clustercache.Cache
-	pollers *signals.Pollers
-	writer  *costWriter
-	status  *status.Publisher
-	events  events.Recorder
-	failing *semaphore.Weighted
-	dryRun  bool
+// reconciliation is one pass over a group.
+type reconciliation struct {
+	*groupState
+	summary
+	key     snapshot.GroupKey
+	now     time.Time
+	changes changes
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, key snapshot.GroupKey) (reconcile.Result, error) {
-	work, result, happened := r.groups.take(key)
-	rules := r.policy()
-	if rules == nil {
-		r.groups.forget(key)
-		return reconcile.Result{}, nil
+// Reconcile implements reconcile.TypedReconciler. It sends no request, and so returns no error.
+func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reconcile.Result, error) {
+	rules, r := c.rules.Load(), c.tracker.take(key)
+	before := r.report
+	c.followWrites(ctx, r)
+
+	if len(r.changes.tampered) > 0 || r.trouble != nil {
+		r.troubles().contention.note(r.changes.tampered, r.now)
 	}
-	work.contention.note(happened.tampered, time.Now())
-	work.changedAt = earliest(work.changedAt, happened.since, happened.signalDue)
-	busy := len(work.writes.queue) > 0
-	if r.outdated(rules, work, &result, &happened) {
-		busy, work.rules, work.replanAt, work.writes.queue = true, nil, time.Time{}, nil
-		group := r.index.Snapshot(key, rules.Reads)
-		if len(group.Members) == 0 {
-			r.groups.forget(key)
-			r.status.Notify(key)
-			return reconcile.Result{}, nil
+	r.changedAt = earliest(r.changedAt, r.changes.since, r.changes.signalDue)
+	r.signalChanged = r.signalChanged || !r.changes.signalDue.IsZero()
+	if c.outdated(r, rules) {
+		r.rules, r.replanAt, r.writing = nil, time.Time{}, false
+		// With a write in flight, the writer queues the group again when that has ended.
+		if c.Writer.Suspend(key) {
+			group := c.Index.Snapshot(key, rules.Reads)
+			if len(group.Members) == 0 {
+				c.Writer.Forget(key)
+				c.tracker.forget(key)
+				c.OnReport(key)
+				return reconcile.Result{}, nil
+			}
+			c.replan(ctx, r, rules, group)
 		}
-		if r.mustWait(ctx, rules, group.Group, work) {
-			result.backlog = 0
-			r.groups.finish(key, result, time.Now().Add(holdRecheck), work.priority())
-			return reconcile.Result{}, nil
-		}
-		result = r.plan(ctx, rules, group, work)
-		if !happened.signalDue.IsZero() && len(work.writes.queue) > 0 {
-			r.groups.noteSignalRewrite(key)
-		}
+	} else {
+		r.rules = rules
+		r.reads |= rules.MatchReads
 	}
-	again := r.write(ctx, key, rules, work, &result)
-	r.groups.finish(key, result, earliest(again, work.replanAt), work.priority())
-	if busy && len(work.writes.queue) == 0 {
-		r.status.Notify(key)
+
+	changesDue := c.tracker.finish(key, r.summary)
+	if r.report != before {
+		c.OnReport(key)
 	}
-	return reconcile.Result{}, nil
+	return c.requeue(r, changesDue), nil
 }
 
-func (r *reconciler) outdated(rules *policy.Policy, work *groupWork, last *outcome, happened *news) bool {
-	return work.rules != rules ||
-		happened.changed&(last.reads|snapshot.Membership) != 0 ||
-		!happened.signalDue.IsZero() ||
-		!work.replanAt.IsZero() && !time.Now().Before(work.replanAt) ||
-		happened.changed&snapshot.Domains != 0 && r.index.DomainsChanged(last.domains)
+func (c *Controller) requeue(r *reconciliation, changesDue time.Time) reconcile.Result {
+	again := earliest(r.replanAt, changesDue)
+	if again.IsZero() {
+		return reconcile.Result{}
+	}
+	priority := priorityBacklog
+	if !r.changedAt.IsZero() || again.Equal(changesDue) {
+		priority = priorityChanged
+	}
+	return reconcile.Result{RequeueAfter: max(time.Millisecond, again.Sub(c.Clock.Now())), Priority: &priority}
 }
 
-// mustWait reports whether a plan made now would soon be undone.
-func (r *reconciler) mustWait(ctx context.Context, rules *policy.Policy, group *snapshot.Group, work *groupWork) bool {
-	kind := group.Key.OwnerKey().GroupKind
-	if !snapshot.IsStandard(kind) && !rules.ListsOwner(kind) {
-		return false
-	}
-	// The deletes of a scale-down arrive in any order, and an owner that is not here yet may opt out.
-	parentKind := group.Workload.OwnerKey().GroupKind
-	unsettled := group.Shrinking() ||
-		group.Owner == nil && r.cache.ExpectsOwner(ctx, kind) ||
-		group.Owner != nil && group.Owner.Deleting ||
-		group.Parent == nil && parentKind == snapshot.Deployment ||
-		group.Parent == nil && parentKind == snapshot.Rollout && r.cache.ExpectsOwner(ctx, parentKind)
+// outdated reports whether the group needs a new plan.
+func (c *Controller) outdated(r *reconciliation, rules *policy.Policy) bool {
 	switch {
-	case !unsettled:
-		work.heldSince = time.Time{}
-	case work.heldSince.IsZero() || len(group.Members) < work.heldPods:
-		work.heldSince, work.heldPods = time.Now(), len(group.Members)
+	case r.rules == nil, r.signalChanged, r.changes.inputs&(r.reads|snapshot.Membership) != 0:
 		return true
-	case time.Since(work.heldSince) < ownerDeadline:
+	case !r.replanAt.IsZero() && !r.now.Before(r.replanAt):
+		return true
+	case r.changes.inputs&snapshot.Domains != 0 && c.Index.DomainsChanged(r.domains):
 		return true
 	}
-	profile, skip := planner.Choose(rules, group)
-	return skip == nil && r.awaitsSignals(profile, group, work)
+	return r.rules != rules && !planner.SameChoice(r.rules, rules, c.Index.Group(r.key))
 }
 
-// awaitsSignals holds a group, once for each of its profile's signals, until that has been collected.
-func (r *reconciler) awaitsSignals(profile *policy.Profile, group *snapshot.Group, work *groupWork) bool {
-	work.signalsSince = earliest(work.signalsSince, time.Now())
-	var ids []string
-	for _, signal := range profile.Signals {
-		if ids = append(ids, signal.ID); !slices.Contains(work.signalsUsed, signal.ID) && r.pollers.Awaited(signal, group.Members, work.signalsSince) {
-			return true
-		}
+// replan plans a group whose writes are suspended, unless it must wait.
+func (c *Controller) replan(ctx context.Context, r *reconciliation, rules *policy.Policy, group *snapshot.Snapshot) {
+	if c.mustWait(r, rules, group.Group) {
+		r.replanAt = r.now.Add(waitRecheck)
+		return
 	}
-	work.signalsUsed, work.signalsSince = ids, time.Time{}
-	return false
-}
+	plan := c.plan(r, rules, group)
+	logr.FromContextOrDiscard(ctx).V(1).Info("Planned", "state", r.report.state(), "pods", len(group.Members), "writes", len(plan.Writes))
 
-func (r *reconciler) plan(ctx context.Context, rules *policy.Policy, group *snapshot.Snapshot, work *groupWork) outcome {
-	now := time.Now()
-	result := outcome{state: stateRanked, pods: len(group.Members), reads: rules.MatchReads, stayWithdrawn: work.withdrawal.holds(now)}
-	plan := planner.Make(planner.Request{Policy: rules, Snapshot: group, Now: now, Signals: r.pollers.Readings(group.Members), StayWithdrawn: result.stayWithdrawn})
-	plans.Inc()
-	result.gather, result.domains = min(longestGather, max(shortestGather, 10*time.Since(now))), group.DomainsRead
-	work.rules, work.workload, work.withdrawal.conflict = rules, group.Workload, plan.Conflict
-	work.forecast.update(group.Group, &plan)
-	work.writes.replace(plan.Writes)
-
-	if plan.Skip != nil {
-		result.state = string(plan.Skip.Reason)
-		if plan.Skip.Reason == planner.ForeignCost && !plan.Conflict {
-			work.replanAt = work.withdrawal.until
-		}
-	} else if result.reads |= plan.Profile.Reads; result.reads&rankers.Clock != 0 {
-		work.replanAt = now.Add(clockPeriod)
-	}
-	work.replanAt = earliest(work.replanAt, plan.ValidUntil)
-	log := logr.FromContextOrDiscard(ctx)
-	log.V(1).Info("Planned", "state", result.state, "pods", result.pods, "writes", len(plan.Writes))
+	writes := plan.Writes
 	switch {
-	case r.dryRun || rules.Paused:
-		if work.reported.withheld != len(plan.Writes) && len(plan.Writes) > 0 {
-			log.Info("Withheld writes", "writes", len(plan.Writes), "dryRun", r.dryRun, "paused", rules.Paused)
-		}
-		work.reported.withheld = len(plan.Writes)
-		work.writes, result.obstacle = pendingWrites{}, obstacle{reasonPaused, "Downrank is paused or in a dry run, and writes no pod"}
-	case plan.Skip == nil && work.contention.backsOff(plan.Writes, now):
-		work.writes, result.obstacle, result.state = pendingWrites{}, work.contention.obstacle(), events.Contended
-		work.replanAt = earliest(work.replanAt, work.contention.until)
+	case len(writes) == 0 && r.trouble == nil:
+	case c.DryRun || rules.Paused:
+		c.logWithheld(ctx, r, len(writes), rules.Paused)
+		writes, r.report.Obstacle = nil, &Obstacle{Paused, "Downrank is paused or in a dry run, and writes no pod"}
+	case plan.Skip == nil && r.trouble != nil && r.trouble.contention.backsOff(writes, r.now):
+		writes, r.report.Obstacle = nil, r.trouble.contention.obstacle()
+		r.replanAt = earliest(r.replanAt, r.trouble.contention.until)
 	}
-	r.reportPlan(ctx, group.Group, &plan, work, result.obstacle)
-	return result
+	c.warnOfPlan(ctx, r, group.Group, &plan)
+
+	if r.signalChanged && len(writes) > 0 {
+		r.lastSignalRewrite = r.now
+	}
+	r.signalChanged, r.writing = false, len(writes) > 0
+	c.Writer.Submit(r.key, writes, !r.changedAt.IsZero())
+	if r.writing {
+		// Failures carry over from the last plan.
+		c.followWrites(ctx, r)
+		return
+	}
+	r.changedAt = time.Time{}
+	c.noteWriteFault(ctx, r, nil)
+	if len(plan.Writes) == 0 {
+		r.taintedNodes = r.lastTainted
+	}
 }
 
-// write gives the group one turn at writing, and returns when it should have the next, or zero.
-func (r *reconciler) write(ctx context.Context, key snapshot.GroupKey, rules *policy.Policy, work *groupWork, result *outcome) time.Time {
-	// A webhook that hangs holds a worker for each attempt, so groups that keep failing share a few.
-	if len(work.writes.queue) > 0 && work.writes.failing() {
-		if !r.failing.TryAcquire(1) {
-			return time.Now().Add(holdRecheck)
-		}
-		defer r.failing.Release(1)
-	}
-	if len(work.writes.queue) > 0 {
-		stale := r.writer.turn(ctx, &work.writes, work.priority() > priorityBegun, func() bool {
-			return r.policy() != rules || r.groups.interrupted(key)
-		})
-		if stale {
-			work.replanAt = earliest(work.replanAt, time.Now().Add(shortestGather))
-		}
-	}
-	retryAt, fault := work.writes.nextRetry()
-	work.replanAt = earliest(work.replanAt, retryAt)
-	result.backlog = len(work.writes.queue) + len(work.writes.failures)
-	if result.obstacle.reason == "" || result.obstacle.reason == events.WriteFailed {
-		result.obstacle = r.reportWriteFault(ctx, work, fault)
-	}
-	if len(work.writes.queue) > 0 {
-		return time.Now()
-	}
-	if work.writes.done > 0 && !work.changedAt.IsZero() {
-		eventToCost.Observe(time.Since(work.changedAt).Seconds())
-	}
-	work.changedAt, work.writes.done = time.Time{}, 0
-	return time.Time{}
-}
+// plan makes the plan and its report, and notes when the next is due.
+func (c *Controller) plan(r *reconciliation, rules *policy.Policy, group *snapshot.Snapshot) planner.Plan {
+	plan := planner.Make(planner.Request{
+		Policy: rules, Snapshot: group, Now: r.now, Signals: c.pollers.Readings(group.Members), Detail: planner.WithReasons,
+		StayWithdrawn: r.trouble != nil && r.trouble.withdrawal.holds(r.now), TaintedNodes: r.taintedNodes,
+	})
+	c.metrics.plans.Inc()
+	c.countVictims(r, group.Group)
 
-// priority lets changes go first, the shortest ahead. A large one only gets its share, so that one huge group starves no other.
-func (w *groupWork) priority() int {
-	changed, left := !w.changedAt.IsZero(), len(w.writes.queue)
+	r.rules, r.reads, r.domains = rules, rules.MatchReads, group.DomainsRead
+	r.gather = min(longestGather, 10*c.Clock.Since(r.now))
+	r.lastTainted = plan.TaintedNodes
+	r.taintedNodes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.taintedNodes, plan.TaintedNodes))))
+	if plan.Conflict || r.trouble != nil {
+		r.troubles().withdrawal.conflict = plan.Conflict
+	}
+
+	r.replanAt = plan.ValidUntil
 	switch {
-	case w.writes.failing():
-		return priorityBacklog
-	case changed && w.writes.done+left <= urgentWrites:
-		return priorityChanged - left
-	case changed || w.writes.done > 0:
-		return priorityBegun
+	// A ranker that failed may do better on other inputs.
+	case plan.Skip == nil || plan.Skip.Reason == planner.RankerFailed:
+		r.reads |= plan.Profile.Reads
+		if r.reads&rankers.Clock != 0 {
+			r.replanAt = earliest(r.replanAt, r.now.Add(clockPeriod))
+		}
+	case plan.Skip.Reason == planner.ForeignCost && !plan.Conflict:
+		r.replanAt = r.trouble.withdrawal.until
 	}
-	return priorityBacklog
+
+	report := reportOf(group.Group, &plan)
+	if len(plan.Writes) > 0 {
+		report.UnwrittenSince, report.forChange = r.now, !r.changedAt.IsZero()
+		// Time spent paused or backing off is no wait for the cap.
+		if last := r.report; last != nil && last.Obstacle == nil {
+			report.UnwrittenSince = earliest(last.UnwrittenSince, r.now)
+		}
+	}
+	r.report = report
+	return plan
+}
+
+// followWrites brings the report up to date with the writer, and schedules a plan for what that left undone.
+func (c *Controller) followWrites(ctx context.Context, r *reconciliation) {
+	if !r.writing {
+		return
+	}
+	progress := c.Writer.Progress(r.key)
+	c.noteWriteFault(ctx, r, progress.Fault)
+	if progress.Pending {
+		return
+	}
+	r.writing = false
+	soonest := r.now.Add(shortestGather)
+	if progress.Stale {
+		r.replanAt = earliest(r.replanAt, soonest)
+		return
+	}
+	if !progress.RetryAt.IsZero() {
+		r.replanAt = earliest(r.replanAt, slices.MaxFunc([]time.Time{progress.RetryAt, soonest}, time.Time.Compare))
+		r.changedAt = time.Time{}
+		return
+	}
+	if !r.changedAt.IsZero() {
+		c.metrics.eventToCost.Observe(r.now.Sub(r.changedAt).Seconds())
+	}
+	r.changedAt, r.taintedNodes = time.Time{}, r.lastTainted
+	r.changeReport(func(report *GroupReport) { report.UnwrittenSince = time.Time{} })
+}
+
+// changeReport works on a copy, since others may be reading the report.
+func (r *reconciliation) changeReport(change func(*GroupReport)) {
+	report := *r.report
+	change(&report)
+	r.report = &report
 }

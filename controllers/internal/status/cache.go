@@ -1,10 +1,12 @@
 package status
 
 import (
-	"crypto/sha256"
 	"encoding/json"
+	"hash/maphash"
 	"slices"
 	"sync"
+	"time"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,71 +16,115 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-// published is the compact record of a PodGroupCost.
+// published is the compact record of a PodGroupCost. It never changes.
 type published struct {
 	name            types.NamespacedName
-	group           snapshot.GroupKey
+	owner           rankers.Owner
 	uid             types.UID
 	resourceVersion string
 	generation      int64
-	conditions      []metav1.Condition
-	digest          [sha256.Size]byte
+	transitions     []transition
+	digest          uint64
+	// writtenAt is when this process last wrote the object, or zero.
+	writtenAt time.Time
 }
+
+// transition is what a new condition takes over from an old one of the same type and status.
+type transition struct {
+	kind   string
+	status metav1.ConditionStatus
+	unix   int64
+}
+
+func (p *published) group() snapshot.GroupKey {
+	return snapshot.GroupKey{Namespace: p.name.Namespace, Owner: p.owner}
+}
+
+func intern[S ~string](text S) S { return unique.Make(text).Value() }
 
 func publishedOf(object *v1alpha1.PodGroupCost) *published {
 	record := &published{
-		name: types.NamespacedName{Namespace: object.Namespace, Name: object.Name}, group: snapshot.GroupKey{Namespace: object.Namespace},
-		uid: object.UID, resourceVersion: object.ResourceVersion, generation: object.Generation,
-		conditions: object.Status.Conditions, digest: digestOf(object.Status),
+		name: types.NamespacedName{Namespace: intern(object.Namespace), Name: object.Name},
+		uid:  object.UID, resourceVersion: object.ResourceVersion, generation: object.Generation, digest: digestOf(object.Status),
+	}
+	for _, condition := range object.Status.Conditions {
+		record.transitions = append(record.transitions, transition{intern(condition.Type), intern(condition.Status), condition.LastTransitionTime.Unix()})
 	}
 	if len(object.OwnerReferences) > 0 {
 		owner := object.OwnerReferences[0]
-		record.group.Owner = rankers.Owner{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID}
+		record.owner = rankers.Owner{APIVersion: intern(owner.APIVersion), Kind: intern(owner.Kind), Name: owner.Name, UID: owner.UID}
 	}
 	return record
 }
 
+var digestSeed = maphash.MakeSeed()
+
 // digestOf leaves out what is filled in only when a status is written.
-func digestOf(status v1alpha1.PodGroupCostStatus) [sha256.Size]byte {
+func digestOf(status v1alpha1.PodGroupCostStatus) uint64 {
 	status.ObservedGeneration, status.Conditions = 0, slices.Clone(status.Conditions)
 	for i := range status.Conditions {
 		status.Conditions[i].LastTransitionTime, status.Conditions[i].ObservedGeneration = metav1.Time{}, 0
 	}
 	encoded, err := json.Marshal(status)
 	if err != nil {
-		panic("controllers: a status does not encode: " + err.Error())
+		panic("status: a status does not encode: " + err.Error())
 	}
-	return sha256.Sum256(encoded)
+	return maphash.Bytes(digestSeed, encoded)
 }
 
-type statusCache struct {
+// cache holds the records that the watch and the controller's own writes have shown.
+type cache struct {
 	mutex   sync.Mutex
 	records map[types.NamespacedName]*published
 }
 
-func (c *statusCache) get(name types.NamespacedName) *published {
+func (c *cache) get(name types.NamespacedName) *published {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return c.records[name]
 }
 
-// swap stores a record, or with nil removes it, and returns the one before.
-func (c *statusCache) swap(name types.NamespacedName, record *published) *published {
+// set stores a record unless a newer one is there, and reports whether the status changed.
+func (c *cache) set(record *published) (changed bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.store(record)
+}
+
+// update is set for the answer to a write. The watch may have shown the object's deletion meanwhile,
+// and the answer must not bring it back.
+func (c *cache) update(record *published) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if old := c.records[record.name]; old != nil && old.uid == record.uid {
+		c.store(record)
+	}
+}
+
+func (c *cache) store(record *published) (changed bool) {
+	old := c.records[record.name]
+	if old != nil && old.uid == record.uid {
+		if record.writtenAt.IsZero() {
+			record.writtenAt = old.writtenAt
+		}
+		if snapshot.OlderVersion(record.resourceVersion, old.resourceVersion) {
+			return false
+		}
+	}
+	c.records[record.name] = record
+	return old == nil || old.digest != record.digest
+}
+
+// remove returns the record that it removed, or nil.
+func (c *cache) remove(name types.NamespacedName) *published {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	old := c.records[name]
-	switch {
-	case record == nil:
-		delete(c.records, name)
-	case old != nil && old.uid == record.uid && snapshot.OlderVersion(record.resourceVersion, old.resourceVersion):
-		return record
-	default:
-		c.records[name] = record
-	}
+	delete(c.records, name)
 	return old
 }
 
-func (c *statusCache) names(namespace string) (names []types.NamespacedName) {
+func (c *cache) names(namespace string) (names []types.NamespacedName) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for name := range c.records {

@@ -1,0 +1,80 @@
+package status
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/controllers/internal/cost"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/text"
+	"github.com/downrank/downrank/rankers"
+)
+
+const (
+	reasonWriting = "Writing"
+
+	// sizeBudget leaves a wide margin to etcd's 1.5 MiB.
+	sizeBudget = 768 << 10
+	// entryOverhead is the JSON around one pod's strings.
+	entryOverhead = 64
+)
+
+// statusOf puts a report into a PodGroupCost's words. The group gives the pods' names and nodes. A pod
+// that has gone since the plan is left out; another report follows then.
+func statusOf(report *cost.GroupReport, group *snapshot.Group) *v1alpha1.PodGroupCostStatus {
+	status := &v1alpha1.PodGroupCostStatus{
+		Owner: group.Key.Owner.Kind + "/" + group.Key.Owner.Name, Profile: report.Profile,
+		PodCount: int32(report.PodCount), Conditions: conditionsOf(report),
+	}
+	if report.Skip != nil {
+		return status
+	}
+	byUID := make(map[types.UID]*rankers.Pod, len(group.Members))
+	for _, member := range group.Members {
+		byUID[member.Pod.UID] = member.Pod
+	}
+	var ready []types.UID
+	size := 0
+	for _, place := range report.Order {
+		if place.Serving {
+			ready = append(ready, place.UID)
+		}
+		pod := byUID[place.UID]
+		if pod == nil {
+			continue
+		}
+		entry := v1alpha1.RankedPod{Name: pod.Name, UID: pod.UID, Node: pod.NodeName, Cost: place.Cost, Reason: place.Reason.Value()}
+		size += entryOverhead + len(entry.Name) + len(entry.UID) + len(entry.Node) + len(entry.Reason)
+		status.Truncated = size > sizeBudget
+		if !status.Truncated {
+			status.Pods = append(status.Pods, entry)
+		}
+	}
+	status.Fingerprint = v1alpha1.Fingerprint(ready)
+	return status
+}
+
+func conditionsOf(report *cost.GroupReport) []metav1.Condition {
+	switch {
+	case report.Skip != nil && report.Skip.NeedsAttention():
+		return notReady(string(report.Skip.Reason), report.Skip.Message, v1alpha1.ConditionStalled)
+	case report.Skip != nil:
+		return notReady(string(report.Skip.Reason), report.Skip.Message)
+	case report.UnwrittenSince.IsZero():
+		return []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: cost.Ranked, Message: "The pods carry these costs"}}
+	case report.Obstacle == nil:
+		return notReady(reasonWriting, "The costs are being written", v1alpha1.ConditionReconciling)
+	case report.Obstacle.Reason == cost.Paused:
+		return notReady(report.Obstacle.Reason, report.Obstacle.Message)
+	}
+	return notReady(report.Obstacle.Reason, report.Obstacle.Message, v1alpha1.ConditionStalled)
+}
+
+func notReady(reason, message string, alsoTrue ...string) []metav1.Condition {
+	conditions := []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: reason, Message: text.Escape(message)}}
+	for _, kind := range alsoTrue {
+		conditions = append(conditions, metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: reason, Message: text.Escape(message)})
+	}
+	return conditions
+}

@@ -1,0 +1,181 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+	"unique"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/controllers/internal/cost"
+	"github.com/downrank/downrank/controllers/internal/groupqueue"
+	"github.com/downrank/downrank/internal/planner"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/testenv/model"
+	"github.com/downrank/downrank/rankers"
+)
+
+// stubClient answers writes as an API server would, and lists them.
+type stubClient struct {
+	Client
+	calls  []string
+	stored *v1alpha1.PodGroupCost
+	// duringUpdate is called after a status is stored and before that is answered.
+	duringUpdate func()
+}
+
+func (s *stubClient) Create(_ context.Context, object *v1alpha1.PodGroupCost, _ metav1.CreateOptions) (*v1alpha1.PodGroupCost, error) {
+	s.calls = append(s.calls, "create")
+	s.stored = object.DeepCopy()
+	s.stored.UID = types.UID(fmt.Sprint(len(s.calls)))
+	return s.stored, nil
+}
+
+func (s *stubClient) UpdateStatus(_ context.Context, object *v1alpha1.PodGroupCost, _ metav1.UpdateOptions) (*v1alpha1.PodGroupCost, error) {
+	if s.stored == nil {
+		return nil, apierrors.NewNotFound(schema.GroupResource{}, object.Name)
+	}
+	s.calls = append(s.calls, object.Status.Conditions[0].Reason)
+	s.stored = object.DeepCopy()
+	s.duringUpdate()
+	return object, nil
+}
+
+func (s *stubClient) Delete(context.Context, string, metav1.DeleteOptions) error {
+	s.calls, s.stored = append(s.calls, "delete"), nil
+	return nil
+}
+
+type stubQueue struct{ added int }
+
+func (q *stubQueue) AddWithOpts(priorityqueue.AddOpts, ...snapshot.GroupKey) { q.added++ }
+
+// reportFor puts the group's pods in the order in which they were added.
+func reportFor(w *model.World) *cost.GroupReport {
+	report := &cost.GroupReport{Profile: "default"}
+	for i, member := range w.Index.Group(w.Group).Members {
+		report.PodCount++
+		report.Order = append(report.Order, cost.Place{UID: member.Pod.UID, Reason: unique.Make("as reported"), Cost: int32(i + 1), Serving: true})
+	}
+	return report
+}
+
+var _ = Describe("The status controller", func() {
+	var (
+		w          *model.World
+		now        *clocktesting.FakeClock
+		server     *stubClient
+		queue      *stubQueue
+		report     *cost.GroupReport
+		controller *Controller
+	)
+	BeforeEach(func() {
+		w = model.New("", fixture.Grid(1)...)
+		w.SetOwner(snapshot.ReplicaSet, model.Web, snapshot.OwnerSpec{})
+		w.Place(model.Web, []string{"a1", "b1"})
+		now, server, queue, report = clocktesting.NewFakeClock(w.Now), &stubClient{duringUpdate: func() {}}, &stubQueue{}, reportFor(w)
+		controller = New(Options{
+			Index: w.Index, Clock: now, QPS: 1e6,
+			Client: func(string) Client { return server }, Report: func(snapshot.GroupKey) *cost.GroupReport { return report },
+		})
+		controller.queue.Store(new(groupqueue.Queue(queue)))
+	})
+	// after lets that time pass, reconciles, and returns the wait that is asked for.
+	after := func(passed time.Duration) time.Duration {
+		GinkgoHelper()
+		now.Step(passed)
+		result, err := controller.Reconcile(context.Background(), w.Group)
+		Expect(err).NotTo(HaveOccurred())
+		return result.RequeueAfter
+	}
+
+	It("publishes the order that was reported, and makes no plan of its own", func() {
+		w.Change(w.Index.Group(w.Group).Members[0].Pod.Name, func(pod *rankers.Pod) { pod.RawHint = "100" })
+		Expect(after(0)).To(BeZero())
+		Expect(server.stored.Status.Pods).To(HaveExactElements(
+			And(HaveField("Node", "a1"), HaveField("Cost", int32(1)), HaveField("Reason", "as reported")), HaveField("Node", "b1")))
+	})
+
+	It("writes only a change, and at most once in 10 s", func() {
+		after(0)
+		after(time.Minute)
+		report.Obstacle, report.UnwrittenSince = &cost.Obstacle{Reason: "WriteFailed"}, now.Now()
+		after(0)
+		since := server.stored.Status.Conditions[0].LastTransitionTime
+		report.Obstacle.Reason = cost.Paused
+		Expect(after(3 * time.Second)).To(Equal(7 * time.Second))
+		after(7 * time.Second)
+		Expect(server.calls).To(Equal([]string{"create", "Ranked", "WriteFailed", "Paused"}))
+		Expect(server.stored.Status.Conditions[0].LastTransitionTime.Time).To(BeTemporally("==", since.Time), "Ready stayed False")
+	})
+
+	It("says Writing only of writes that last", func() {
+		report.UnwrittenSince = now.Now()
+		Expect(after(time.Second)).To(Equal(9 * time.Second))
+		Expect(server.calls).To(BeEmpty())
+		after(9 * time.Second)
+		Expect(server.calls).To(Equal([]string{"create", "Writing"}))
+	})
+
+	It("makes no object for a group that opted out, and deletes that of a group with no pods", func() {
+		report.Skip = &planner.Skip{Reason: planner.OptedOut}
+		after(0)
+		report.Skip = nil
+		after(0)
+		for _, name := range w.Order() {
+			w.Delete(name)
+		}
+		report = nil
+		after(time.Minute)
+		Expect(server.calls).To(Equal([]string{"create", "Ranked", "delete"}))
+	})
+
+	It("makes an object again that was deleted during its status write", func() {
+		server.duringUpdate = func() {
+			controller.observeDeletion(client.ObjectKeyFromObject(server.stored))
+			server.stored, server.duringUpdate = nil, func() {}
+		}
+		after(0)
+		Expect(queue.added).To(Equal(1))
+		after(gather)
+		Expect(server.calls).To(Equal([]string{"create", "Ranked", "create", "Ranked"}))
+	})
+
+	It("and one whose deletion it finds out by a write", func() {
+		after(0)
+		server.stored, report.Profile = nil, "other"
+		after(after(time.Minute))
+		Expect(server.calls).To(Equal([]string{"create", "Ranked", "create", "Ranked"}))
+	})
+
+	It("keeps 10,000 pods with long names under etcd's limit, by listing the first victims and saying so", func() {
+		for i := range 10_000 {
+			w.Pod(fmt.Sprint(strings.Repeat("p", 240), i), "a1")
+		}
+		status := statusOf(reportFor(w), w.Index.Group(w.Group))
+		Expect(status).To(And(HaveField("Truncated", true), HaveField("PodCount", int32(10_002))))
+		Expect(status.Pods[0].Cost).To(BeEquivalentTo(1))
+		encoded, err := json.Marshal(status)
+		Expect(len(encoded), err).To(And(BeNumerically("<", 1<<20), BeNumerically(">", 1<<19)))
+	})
+
+	It("has a valid name of its own for an owner with the longest name", func() {
+		long := strings.Repeat("a", 252)
+		Expect(validation.IsDNS1123Subdomain(v1alpha1.PodGroupCostName("ReplicaSet", long+"b"))).To(BeEmpty())
+		Expect(v1alpha1.PodGroupCostName("ReplicaSet", long+"b")).NotTo(Equal(v1alpha1.PodGroupCostName("ReplicaSet", long+"c")))
+	})
+})
