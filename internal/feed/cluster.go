@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/downrank/downrank/internal/snapshot"
@@ -35,11 +37,15 @@ type Cluster struct {
 	Mapper   meta.RESTMapper
 	// Namespaces are those to read; the one empty name stands for all.
 	Namespaces []string
+
+	clock clock.Clock
+	// away is true from when a feed finds the API server gone until one finds it back.
+	away atomic.Bool
 }
 
 // Connect makes clients with no rate limit of their own. It sends no request.
 func Connect(config *rest.Config, namespaces []string) (*Cluster, error) {
-	c := &Cluster{Config: rest.CopyConfig(config), Namespaces: namespaces}
+	c := &Cluster{Config: rest.CopyConfig(config), Namespaces: namespaces, clock: clock.RealClock{}}
 	c.Config.QPS = -1
 	if len(namespaces) == 0 {
 		c.Namespaces = []string{metav1.NamespaceAll}
@@ -80,7 +86,7 @@ func (c *Cluster) Pods(index *snapshot.Index, converter *snapshot.Converter, out
 	}
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
-		feeds = append(feeds, New(c.Typed.CoreV1().Pods(namespace), Sink[*corev1.Pod, record]{
+		feeds = append(feeds, New(c, c.Typed.CoreV1().Pods(namespace), Sink[*corev1.Pod, record]{
 			Name: "pods", Dispensable: c.OneOfSeveral(), FieldSelector: unfinishedPods,
 			Convert: func(pod *corev1.Pod) record {
 				kept := len(converter.Kept())
@@ -124,7 +130,7 @@ func (c *Cluster) LoadPodAnnotations(ctx context.Context, index *snapshot.Index,
 
 // Nodes returns the feed of nodes.
 func (c *Cluster) Nodes(index *snapshot.Index) Feed {
-	return New(c.Typed.CoreV1().Nodes(), Sink[*corev1.Node, *rankers.Node]{
+	return New(c, c.Typed.CoreV1().Nodes(), Sink[*corev1.Node, *rankers.Node]{
 		Name: "nodes", Convert: snapshot.NodeOf, Set: index.SetNode,
 		Delete: func(name types.NamespacedName) { index.DeleteNode(name.Name) },
 		Known: func() (names []types.NamespacedName) {
@@ -142,7 +148,7 @@ func (c *Cluster) NamespaceLabels(index *snapshot.Index) Feed {
 		name   string
 		labels map[string]string
 	}
-	return New(c.Typed.CoreV1().Namespaces(), Sink[*corev1.Namespace, record]{
+	return New(c, c.Typed.CoreV1().Namespaces(), Sink[*corev1.Namespace, record]{
 		Name:    "namespaces",
 		Convert: func(namespace *corev1.Namespace) record { return record{namespace.Name, namespace.Labels} },
 		Set:     func(namespace record) { index.SetNamespace(namespace.name, namespace.labels) },
@@ -156,9 +162,9 @@ func (c *Cluster) Owners(index *snapshot.Index) []Feed {
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
 		feeds = append(feeds,
-			New(c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(c, index, "replicasets", snapshot.ReplicaSet, namespace, replicaSetRecord)),
-			New(c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(c, index, "replicationcontrollers", snapshot.ReplicationController, namespace, controllerRecord)),
-			New(c.Typed.AppsV1().Deployments(namespace), ownerSink(c, index, "deployments", snapshot.Deployment, namespace, deploymentRecord)),
+			New(c, c.Typed.AppsV1().ReplicaSets(namespace), ownerSink(c, index, "replicasets", snapshot.ReplicaSet, namespace, replicaSetRecord)),
+			New(c, c.Typed.CoreV1().ReplicationControllers(namespace), ownerSink(c, index, "replicationcontrollers", snapshot.ReplicationController, namespace, controllerRecord)),
+			New(c, c.Typed.AppsV1().Deployments(namespace), ownerSink(c, index, "deployments", snapshot.Deployment, namespace, deploymentRecord)),
 		)
 	}
 	return feeds
@@ -184,7 +190,7 @@ func (c *Cluster) CustomOwners(index *snapshot.Index, kind schema.GroupKind) ([]
 	}
 	var feeds []Feed
 	for _, namespace := range c.Namespaces {
-		feeds = append(feeds, New(c.Dynamic.Resource(mapping.Resource).Namespace(namespace),
+		feeds = append(feeds, New(c, c.Dynamic.Resource(mapping.Resource).Namespace(namespace),
 			ownerSink(c, index, mapping.Resource.Resource, kind, namespace, snapshot.CustomOwnerOf)))
 	}
 	return feeds, nil

@@ -60,13 +60,14 @@ type Sink[O Object, Record any] struct {
 	Known func() []types.NamespacedName
 }
 
-// New returns a feed from the client to the sink.
-func New[List runtime.Object, O Object, Record any](client Client[List], sink Sink[O, Record]) Feed {
-	return &feed[List, O, Record]{client: client, sink: sink, synced: make(chan struct{})}
+// New returns a feed from one of the cluster's clients to the sink.
+func New[List runtime.Object, O Object, Record any](cluster *Cluster, client Client[List], sink Sink[O, Record]) Feed {
+	return &feed[List, O, Record]{cluster: cluster, client: client, sink: sink, synced: make(chan struct{})}
 }
 
 // feed is the store of a client-go reflector. An informer would keep a second index of the same records.
 type feed[List runtime.Object, O Object, Record any] struct {
+	cluster    *Cluster
 	client     Client[List]
 	sink       Sink[O, Record]
 	synced     chan struct{}
@@ -104,7 +105,7 @@ func (f *feed[List, O, Record]) Load(ctx context.Context, progress func(int)) er
 func (f *feed[List, O, Record]) Run(ctx context.Context) {
 	listWatch := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			list, err := f.list(ctx, func(int) {})
+			list, err := throughOutage(ctx, f.cluster, func() (*internalversion.List, error) { return f.list(ctx, func(int) {}) })
 			if f.sink.Dispensable && apierrors.IsForbidden(err) {
 				f.markSynced()
 			}
@@ -112,7 +113,7 @@ func (f *feed[List, O, Record]) Run(ctx context.Context) {
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.FieldSelector = f.sink.FieldSelector
-			return f.client.Watch(ctx, options)
+			return throughOutage(ctx, f.cluster, func() (watch.Interface, error) { return f.client.Watch(ctx, options) })
 		},
 	}
 	cache.NewReflectorWithOptions(listWatch, nil, f, cache.ReflectorOptions{

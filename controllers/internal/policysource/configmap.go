@@ -48,7 +48,7 @@ func (*ConfigMap) NeedLeaderElection() bool { return false }
 // Start implements manager.Runnable.
 func (c *ConfigMap) Start(ctx context.Context) error {
 	log := logr.FromContextOrDiscard(ctx).WithValues("configMap", c.name.String())
-	feed.New(c.cluster.Typed.CoreV1().ConfigMaps(c.name.Namespace), feed.Sink[*corev1.ConfigMap, *corev1.ConfigMap]{
+	feed.New(c.cluster, c.cluster.Typed.CoreV1().ConfigMaps(c.name.Namespace), feed.Sink[*corev1.ConfigMap, *corev1.ConfigMap]{
 		Name:          "configmaps",
 		FieldSelector: "metadata.name=" + c.name.Name,
 		Convert:       func(configMap *corev1.ConfigMap) *corev1.ConfigMap { return configMap },
