@@ -171,11 +171,15 @@ func (c *Cluster) Owners(index *snapshot.Index) []Feed {
 }
 
 func replicaSetRecord(kind schema.GroupKind, set *appsv1.ReplicaSet) *snapshot.Owner {
-	return snapshot.OwnerOf(kind, set, snapshot.OwnerSpec{Replicas: set.Spec.Replicas, MinReadySeconds: set.Spec.MinReadySeconds})
+	owner := snapshot.OwnerOf(kind, set, snapshot.OwnerSpec{Replicas: set.Spec.Replicas, MinReadySeconds: set.Spec.MinReadySeconds})
+	owner.Empty = owner.Replicas == 0 && set.Status.Replicas == 0 && set.Status.ObservedGeneration == set.Generation
+	return owner
 }
 
 func controllerRecord(kind schema.GroupKind, controller *corev1.ReplicationController) *snapshot.Owner {
-	return snapshot.OwnerOf(kind, controller, snapshot.OwnerSpec{Replicas: controller.Spec.Replicas, MinReadySeconds: controller.Spec.MinReadySeconds})
+	owner := snapshot.OwnerOf(kind, controller, snapshot.OwnerSpec{Replicas: controller.Spec.Replicas, MinReadySeconds: controller.Spec.MinReadySeconds})
+	owner.Empty = owner.Replicas == 0 && controller.Status.Replicas == 0 && controller.Status.ObservedGeneration == controller.Generation
+	return owner
 }
 
 func deploymentRecord(kind schema.GroupKind, deployment *appsv1.Deployment) *snapshot.Owner {

@@ -59,6 +59,31 @@ var _ = Describe("The index", func() {
 		Expect(index.Groups()).To(HaveLen(1))
 	})
 
+	It("keeps an empty ReplicaSet only while it has pods of it", func() {
+		empty := func(name string) {
+			key := snapshot.OwnerKey{GroupKind: snapshot.ReplicaSet, NamespacedName: types.NamespacedName{Namespace: "default", Name: name}}
+			index.SetOwner(&snapshot.Owner{Key: key, Empty: true})
+		}
+		set(fixture.ReadyPod("web", "p", "a1"), "1")
+		empty("web")
+		empty("old")
+		Expect(index.OwnerNames(snapshot.ReplicaSet, "")).To(ConsistOf(HaveField("Name", "web")))
+		index.DeletePod(types.NamespacedName{Namespace: "default", Name: "p"})
+		Expect(index.OwnerNames(snapshot.ReplicaSet, "")).To(BeEmpty())
+	})
+
+	It("takes listed annotations into a record, unless the watch is ahead", func() {
+		pod := set(fixture.ReadyPod("web", "p", "a1"), "5")
+		name := types.NamespacedName{Namespace: "default", Name: "p"}
+		clear(changes)
+		index.SetPodAnnotations(name, pod.UID, "4", map[string]string{"k": "older"})
+		index.SetPodAnnotations(name, "namesake", "5", map[string]string{"k": "another pod's"})
+		Expect(changes).To(BeEmpty())
+		index.SetPodAnnotations(name, pod.UID, "5", map[string]string{"k": "v"})
+		Expect(index.Pod(name).Annotations).To(Equal(map[string]string{"k": "v"}))
+		Expect(changes).To(Equal(heard{"web": snapshot.PodAnnotations}))
+	})
+
 	It("tells only the groups on which a ready pod bears", func() {
 		term := func(app string) corev1.PodAffinityTerm {
 			return corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: fixture.Selector(app)}

@@ -56,6 +56,9 @@ type Owner struct {
 	Created         time.Time
 	Deleting        bool
 	Paused          bool
+	// Empty is true for an owner that neither has nor wants a pod, such as a Deployment's old ReplicaSets.
+	// The index keeps it only while it still has pods of it.
+	Empty bool
 	// CloneSet is nil for any other kind.
 	CloneSet *kruise.CloneSet
 }
@@ -131,8 +134,11 @@ func (x *Index) OwnerNames(kind schema.GroupKind, namespace string) []types.Name
 }
 
 func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
+	if owner != nil && owner.Empty && len(x.byOwner[key]) == 0 {
+		owner = nil
+	}
 	old := x.owners[key]
-	if old != nil && reflect.DeepEqual(old, owner) {
+	if reflect.DeepEqual(old, owner) {
 		return
 	}
 	if old != nil && old.Parent.Kind != "" {
@@ -152,7 +158,7 @@ func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
 			x.touchOwned(caused, child, Membership)
 		}
 	}
-	if known := cmp.Or(owner, old); known != nil && (appeared || old.Revision != owner.Revision || old.Parent != owner.Parent) {
+	if known := cmp.Or(owner, old); appeared || old.Revision != owner.Revision || old.Parent != owner.Parent {
 		for _, sibling := range x.children[known.parentKey()] {
 			x.touchOwned(caused, sibling, rankers.Successors|rankers.SpreadPeers|rankers.AffinityPeers|peers.Spread|peers.Affinity)
 		}

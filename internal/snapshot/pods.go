@@ -59,7 +59,7 @@ func (x *Index) PodNames(namespace string) []types.NamespacedName {
 	return names
 }
 
-// SetPod records a pod as the cluster shows it.
+// SetPod records a pod as the cluster shows it. The record becomes the index's own.
 func (x *Index) SetPod(pod *rankers.Pod) {
 	x.update(func(caused *effects) {
 		name := nameOf(pod)
@@ -77,6 +77,8 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 		if x.precedesOwnWrite(old, pod) {
 			return
 		}
+		// Map keys and reports go on holding the first version's strings.
+		pod.Name, pod.UID = old.Name, old.UID
 		changed := difference(old, pod) | x.noteCost(caused, old, pod)
 		x.leaveNeighbours(caused, old, pod)
 		x.replace(old, pod)
@@ -176,6 +178,10 @@ func (x *Index) deletePod(caused *effects, pod *rankers.Pod) {
 	// A pod that was already out of the order matters only as the last of its group.
 	if pod.Active() || x.shapes[pod.Shape] == nil {
 		caused.touch(pod.Shape, Membership)
+	}
+	key := GroupOf(pod.Shape).OwnerKey()
+	if owner := x.owners[key]; owner != nil && owner.Empty {
+		x.swapOwner(caused, key, owner)
 	}
 }
 
