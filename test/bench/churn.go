@@ -68,7 +68,7 @@ func (r *costRun) churn(ctx context.Context, o *cluster.Operator, annotation str
 			old.Name, old.Labels = old.Name+"-new", maps.Clone(old.Labels)
 			old.Labels[churnLabel] = round
 			started.Store(old.Name, time.Now())
-			return r.create(replaceCtx, old)
+			return createPod(replaceCtx, r.local, old)
 		})
 	}
 	var delays []time.Duration

@@ -43,7 +43,7 @@ func (b *bench) cost(ctx context.Context) (*table, error) {
 
 func (b *bench) populated(ctx context.Context, pods int, result *table, use func(*costRun, context.Context) error) error {
 	return cluster.With(ctx, cluster.Options{StorageOnly: true}, func(local *cluster.Cluster) error {
-		r := &costRun{bench: b, population: newPopulation(pods), local: local, result: result, random: rand.New(rand.NewPCG(1, 1)), replaced: sets.New[int]()}
+		r := &costRun{bench: b, population: newPopulation(pods, layout{}), local: local, result: result, random: rand.New(rand.NewPCG(1, 1)), replaced: sets.New[int]()}
 		progress("Creating %d pods on %d nodes", r.pods, len(r.nodes))
 		if err := r.populate(ctx); err != nil {
 			return err
@@ -103,8 +103,13 @@ func (r *costRun) measure(ctx context.Context, name, program, annotation string,
 	})
 }
 
+func (r *costRun) installCRD(ctx context.Context) error {
+	_, err := r.local.Kubectl(ctx, "apply", "-k", filepath.Join(r.root, "config", "crd"))
+	return err
+}
+
 func (r *costRun) populate(ctx context.Context) error {
-	if _, err := r.local.Kubectl(ctx, "apply", "-k", filepath.Join(r.root, "config", "crd")); err != nil {
+	if err := r.installCRD(ctx); err != nil {
 		return err
 	}
 	if err := r.local.AddNodes(ctx, r.nodes...); err != nil {
@@ -113,6 +118,13 @@ func (r *costRun) populate(ctx context.Context) error {
 	for i, set := range r.sets {
 		if err := client.IgnoreAlreadyExists(r.local.AddNamespace(ctx, set.Namespace)); err != nil {
 			return err
+		}
+		if r.inPairs {
+			deployment, err := r.local.Client.AppsV1().Deployments(set.Namespace).Create(ctx, r.deployments[i], metav1.CreateOptions{})
+			if err != nil {
+				return err
+			}
+			set.OwnerReferences[0].UID = deployment.UID
 		}
 		created, err := r.local.Client.AppsV1().ReplicaSets(set.Namespace).Create(ctx, set, metav1.CreateOptions{})
 		if err != nil {
@@ -123,7 +135,7 @@ func (r *costRun) populate(ctx context.Context) error {
 	creators, ctx := errgroup.WithContext(ctx)
 	creators.SetLimit(8)
 	for number := range r.pods {
-		creators.Go(func() error { return r.create(ctx, r.pod(number)) })
+		creators.Go(func() error { return createPod(ctx, r.local, r.pod(number)) })
 		if number > 0 && number%5000 == 0 {
 			progress("  %d pods", number)
 		}
@@ -131,8 +143,8 @@ func (r *costRun) populate(ctx context.Context) error {
 	return creators.Wait()
 }
 
-func (r *costRun) create(ctx context.Context, pod *corev1.Pod) error {
-	pods := r.local.Client.CoreV1().Pods(pod.Namespace)
+func createPod(ctx context.Context, local *cluster.Cluster, pod *corev1.Pod) error {
+	pods := local.Client.CoreV1().Pods(pod.Namespace)
 	created, err := pods.Create(ctx, pod, metav1.CreateOptions{FieldManager: "kube-controller-manager"})
 	if err != nil {
 		return err

@@ -20,25 +20,31 @@ func (b *bench) file(ctx context.Context) (*table, error) {
 	result := newTable("`plan -f`", "File", "CPU")
 	for _, pods := range []int{5000, 50_000} {
 		progress("plan -f on %d pods", pods)
-		path := filepath.Join(b.work, "dump.json")
-		size, err := writeDump(path, newPopulation(pods, fixture.Managed))
+		size, cpu, err := b.planFile(ctx, newPopulation(pods, layout{}, fixture.Managed))
 		if err != nil {
 			return nil, err
 		}
-		plan, err := cluster.StartProcess(b.work, b.downrank, nil, "plan", "-f", path)
-		if err != nil {
-			return nil, err
-		}
-		stop := context.AfterFunc(ctx, plan.Kill)
-		<-plan.Exited()
-		stop()
-		if !plan.State().Success() {
-			return nil, errors.New(plan.Log())
-		}
-		result.add(thousands(pods)+" pods", fmt.Sprintf("%d MiB", size>>20),
-			fmt.Sprintf("%.1f s", (plan.State().UserTime()+plan.State().SystemTime()).Seconds()))
+		result.add(thousands(pods)+" pods", fmt.Sprintf("%d MiB", size>>20), fmt.Sprintf("%.1f s", cpu))
 	}
 	return result, nil
+}
+
+// planFile returns the size of a population's dump, and the CPU seconds that plan -f takes for it.
+func (b *bench) planFile(ctx context.Context, p *population) (size int, cpu float64, err error) {
+	path := filepath.Join(b.work, "dump.json")
+	if size, err = writeDump(path, p); err != nil {
+		return 0, 0, err
+	}
+	plan, err := cluster.StartProcess(b.work, b.downrank, nil, "plan", "-f", path)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer context.AfterFunc(ctx, plan.Kill)()
+	<-plan.Exited()
+	if !plan.State().Success() {
+		return 0, 0, errors.New(plan.Log())
+	}
+	return size, (plan.State().UserTime() + plan.State().SystemTime()).Seconds(), nil
 }
 
 // writeDump writes a List, and returns its size.

@@ -25,7 +25,7 @@ func (b *bench) limits(ctx context.Context) (*table, error) {
 	peaks := make([]series, len(contenders))
 	var sizes []string
 	for _, pods := range []int{10_000, 15_000, 150_000} {
-		everyone := newPopulation(pods, fixture.Managed)
+		everyone := newPopulation(pods, layout{}, fixture.Managed)
 		sizes = append(sizes, thousands(pods)+" pods")
 		for i, each := range contenders {
 			progress("%s on %d synthetic pods and %d nodes", each.name, pods, len(everyone.nodes))

@@ -32,6 +32,7 @@ type part struct {
 var parts = []part{
 	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"rollouts", (*bench).rollouts}, {"matrix", (*bench).matrix}, {"cost", (*bench).cost},
 	{"backlog", (*bench).backlog}, {"limits", (*bench).limits}, {"file", (*bench).file},
+	{"isolation", (*bench).isolation}, {"rewrites", (*bench).rewrites}, {"shapes", (*bench).shapes}, {"pairs", (*bench).pairs},
 }
 
 var givenBinary = flag.String("binary", "", "a built Downrank to measure, such as a release's; the manual is then left as it is")
@@ -76,12 +77,13 @@ func run(ctx context.Context, names []string) (err error) {
 	if b.baseline, err = programs.Build(ctx, "./test/bench/baseline", b.work, "baseline"); err != nil {
 		return err
 	}
+	var failed []error
 	for _, each := range chosen {
 		if err := b.runPart(ctx, each); err != nil {
-			return fmt.Errorf("%s: %w", each.name, err)
+			failed = append(failed, fmt.Errorf("%s: %w", each.name, err))
 		}
 	}
-	return nil
+	return errors.Join(failed...)
 }
 
 func (b *bench) runPart(ctx context.Context, each part) error {
@@ -92,9 +94,16 @@ func (b *bench) runPart(ctx context.Context, each part) error {
 	if result != nil {
 		fmt.Printf("\n%s\n", result)
 	}
-	if err != nil || result.partial || *givenBinary != "" {
+	if err != nil {
 		return err
 	}
+	if !result.partial && *givenBinary == "" {
+		err = b.publish(each, result)
+	}
+	return errors.Join(append(result.missed, err)...)
+}
+
+func (b *bench) publish(each part, result *table) error {
 	path := filepath.Join(b.root, "docs", "performance.md")
 	page, err := os.ReadFile(path)
 	if err != nil {

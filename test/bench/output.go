@@ -17,11 +17,23 @@ type table struct {
 	rows [][]string
 	// partial keeps a run of only some rows out of the manual.
 	partial bool
+	// missed holds the targets that a row missed.
+	missed []error
 }
 
 func newTable(head ...string) *table { return &table{rows: [][]string{head}} }
 
 func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
+
+// check adds a row that has a target. A miss is recorded and fails the benchmark.
+func (t *table) check(met bool, name, result, target string) {
+	if !met {
+		target += ": **missed**"
+		t.missed = append(t.missed, fmt.Errorf("%s: %s", name, target))
+	}
+	progress("%s: %s", name, result)
+	t.add(name, result, target)
+}
 
 func (t *table) String() string {
 	widths := make([]int, len(t.rows[0]))

@@ -69,8 +69,8 @@ func (s *synthetic) ServeHTTP(response http.ResponseWriter, request *http.Reques
 	kind, served := map[string]syntheticKind{
 		"pods":        {core("Pod"), s.pods, func(i int) runtime.Object { return s.current(i) }},
 		"nodes":       {core("Node"), len(s.nodes), func(i int) runtime.Object { return s.nodes[i] }},
-		"replicasets": {appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), len(s.sets), func(i int) runtime.Object { return s.sets[i] }},
-		"deployments": {GroupVersionKind: appsv1.SchemeGroupVersion.WithKind("Deployment")},
+		"replicasets": {appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), s.replicaSets(), func(i int) runtime.Object { return s.replicaSet(i) }},
+		"deployments": {appsv1.SchemeGroupVersion.WithKind("Deployment"), len(s.deployments), func(i int) runtime.Object { return s.deployments[i] }},
 		"namespaces":  {GroupVersionKind: core("Namespace")}, "configmaps": {GroupVersionKind: core("ConfigMap")},
 		"replicationcontrollers": {GroupVersionKind: core("ReplicationController")},
 	}[path.Base(request.URL.Path)]

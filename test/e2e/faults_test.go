@@ -144,7 +144,7 @@ var _ = Describe("The costs end up right", func() {
 		// A starting API server refuses everyone until it has read its roles, which would count as a missing right.
 		o := startThrough(local.OperatorKubeconfig)
 		o.settle(w)
-		Expect(local.RestartAPIServer(ctx)).To(Succeed())
+		Expect(local.RestartAPIServer(ctx, 0)).To(Succeed())
 		o.settle(w.scale(9))
 		expectRight()
 		Expect(patches()).To(BeNumerically("<=", 6+2*9))

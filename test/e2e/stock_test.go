@@ -15,13 +15,6 @@ import (
 	"github.com/downrank/downrank/internal/testenv/matrix"
 )
 
-// shared is a hard zone constraint over all workloads that have it.
-func shared(pod *corev1.PodTemplateSpec) {
-	fixture.HardZones(pod)
-	pod.Labels["tier"] = "shared"
-	pod.Spec.TopologySpreadConstraints[0].LabelSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "shared"}}
-}
-
 func setRunningSince(pod *corev1.Pod, ago time.Duration, restarts int32) {
 	GinkgoHelper()
 	status := fixture.RunningStatus(pod, time.Now().Add(-ago))
@@ -150,7 +143,7 @@ var _ = Describe("Beside stock Kubernetes", func() {
 		addGrid(2)
 		var all []workload
 		for i := range workloads {
-			all = append(all, deploy(fmt.Sprint("app-", i), 6, shared))
+			all = append(all, deploy(fmt.Sprint("app-", i), 6, fixture.SharedZones))
 		}
 		o := startOperator()
 		o.settle(all...)

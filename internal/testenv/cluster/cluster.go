@@ -192,9 +192,14 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	return c.apiServer.Await(ctx, client, c.Config.Host+"/readyz", startTimeout)
 }
 
-// RestartAPIServer kills the API server and starts it again on the same address.
-func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+// RestartAPIServer kills the API server, and after that time starts it again on the same address.
+func (c *Cluster) RestartAPIServer(ctx context.Context, away time.Duration) error {
 	c.apiServer.Kill()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(away):
+	}
 	return c.startAPIServer(ctx)
 }
 
