@@ -73,7 +73,7 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 	}
 
 	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
-	policies := policysource.Reporter{Source: source, Events: recorder}
+	policies := policysource.Warner{Source: source, Events: recorder}
 	cache := clustercache.New(clustercache.Options{Cluster: cluster, Index: index, Policies: policies, Clock: realClock})
 	writer := costwriter.New(costwriter.Options{Index: index, Patch: costwriter.Through(cluster.Metadata), Clock: realClock, QPS: options.WriteQPS})
 	costs := cost.New(cost.Options{

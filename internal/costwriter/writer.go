@@ -105,7 +105,7 @@ func (w *Writer) Submit(key snapshot.GroupKey, writes []planner.Write, forChange
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if len(writes) == 0 {
-		delete(w.groups, key)
+		w.drop(key)
 		return
 	}
 	group := cmp.Or(w.groups[key], &groupWrites{})
@@ -134,7 +134,7 @@ func (w *Writer) Progress(key snapshot.GroupKey) Progress {
 	}
 	progress := Progress{Pending: group.inFlight || len(group.queue) > 0, Stale: group.stale, RetryAt: group.nextAttempt(w.Clock.Now()), Fault: group.fault()}
 	if !progress.Pending && progress.RetryAt.IsZero() {
-		delete(w.groups, key)
+		w.drop(key)
 	}
 	return progress
 }
@@ -143,8 +143,16 @@ func (w *Writer) Progress(key snapshot.GroupKey) Progress {
 func (w *Writer) Forget(key snapshot.GroupKey) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	delete(w.groups, key)
+	w.drop(key)
 	w.shares.forget(key)
+}
+
+func (w *Writer) drop(key snapshot.GroupKey) {
+	delete(w.groups, key)
+	// A map keeps its room, and a cold start fills it with every group.
+	if len(w.groups) == 0 {
+		w.groups = map[snapshot.GroupKey]*groupWrites{}
+	}
 }
 
 // SetPaused stops or resumes all writes at once.

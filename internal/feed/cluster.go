@@ -203,8 +203,9 @@ func (c *Cluster) CustomOwners(index *snapshot.Index, kind schema.GroupKind) ([]
 func ownerSink[O Object](c *Cluster, index *snapshot.Index, name string, kind schema.GroupKind, namespace string, record func(schema.GroupKind, O) *snapshot.Owner) Sink[O, *snapshot.Owner] {
 	return Sink[O, *snapshot.Owner]{
 		Name: name, Dispensable: c.OneOfSeveral(),
-		Convert: func(owner O) *snapshot.Owner { return record(kind, owner) },
-		Set:     index.SetOwner,
+		Unwanted: func(owner O) bool { return snapshot.IsStandard(kind) && index.Ignores(record(kind, owner)) },
+		Convert:  func(owner O) *snapshot.Owner { return record(kind, owner) },
+		Set:      index.SetOwner,
 		Delete: func(name types.NamespacedName) {
 			index.DeleteOwner(snapshot.OwnerKey{GroupKind: kind, NamespacedName: name})
 		},

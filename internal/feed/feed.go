@@ -53,9 +53,11 @@ type Sink[O Object, Record any] struct {
 	FieldSelector string
 	// Dispensable lets a feed that is forbidden count as synced while it goes on trying.
 	Dispensable bool
-	Convert     func(O) Record
-	Set         func(Record)
-	Delete      func(types.NamespacedName)
+	// Unwanted, if set, picks objects that count as absent. A list then need not hold their records.
+	Unwanted func(O) bool
+	Convert  func(O) Record
+	Set      func(Record)
+	Delete   func(types.NamespacedName)
 	// Known lists what the sink holds, so that a new list can show what has gone.
 	Known func() []types.NamespacedName
 }
@@ -72,6 +74,8 @@ type feed[List runtime.Object, O Object, Record any] struct {
 	sink       Sink[O, Record]
 	synced     chan struct{}
 	syncedOnce sync.Once
+	// unwanted stands for every object that the sink does not want.
+	unwanted named[Record]
 }
 
 // named lets a record pass through the reflector as an object.
@@ -133,7 +137,9 @@ func (f *feed[List, O, Record]) list(ctx context.Context, progress func(int)) (*
 		}
 		if err := meta.EachListItem(page, func(object runtime.Object) error {
 			record, err := f.compact(object)
-			records.Items = append(records.Items, record)
+			if err == nil && record != &f.unwanted {
+				records.Items = append(records.Items, record)
+			}
 			return err
 		}); err != nil {
 			return nil, err
@@ -155,6 +161,9 @@ func (f *feed[List, O, Record]) compact(item any) (*named[Record], error) {
 	case *named[Record]:
 		return object, nil
 	case O:
+		if f.sink.Unwanted != nil && f.sink.Unwanted(object) {
+			return &f.unwanted, nil
+		}
 		return &named[Record]{types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, f.sink.Convert(object)}, nil
 	}
 	return nil, fmt.Errorf("got a %T among %s", item, f.sink.Name)
@@ -166,10 +175,14 @@ func (f *feed[List, O, Record]) Transformer() cache.TransformFunc {
 
 func (f *feed[List, O, Record]) Add(item any) error {
 	object, err := f.compact(item)
-	if err == nil {
-		f.sink.Set(object.record)
+	switch {
+	case err != nil:
+		return err
+	case object == &f.unwanted:
+		return f.Delete(item)
 	}
-	return err
+	f.sink.Set(object.record)
+	return nil
 }
 
 func (f *feed[List, O, Record]) Update(item any) error { return f.Add(item) }
@@ -189,8 +202,10 @@ func (f *feed[List, O, Record]) Replace(items []any, _ string) error {
 		if err != nil {
 			return err
 		}
-		gone.Delete(object.name)
-		f.sink.Set(object.record)
+		if object != &f.unwanted {
+			gone.Delete(object.name)
+			f.sink.Set(object.record)
+		}
 	}
 	for name := range gone {
 		f.sink.Delete(name)

@@ -34,6 +34,8 @@ func (k GroupKey) OwnerKey() OwnerKey {
 	return OwnerKey{schema.GroupKind{Group: group, Kind: k.Owner.Kind}, types.NamespacedName{Namespace: k.Namespace, Name: k.Owner.Name}}
 }
 
+func (k GroupKey) ownerID() ownerID { return k.OwnerKey().id() }
+
 func (k GroupKey) String() string { return k.Namespace + "/" + k.Owner.Kind + "/" + k.Owner.Name }
 
 // Group is the pods of one controller at one moment.
@@ -102,7 +104,7 @@ func (x *Index) group(key GroupKey) *Group {
 	if kind := group.Workload.OwnerKey().GroupKind; group.Workload != key && (kind == Deployment || kind == Rollout) {
 		group.Parent = x.ownerOf(group.Workload)
 	}
-	for _, shape := range x.byOwner[key.OwnerKey()] {
+	for _, shape := range x.byOwner[key.ownerID()] {
 		if shape.Owner == key.Owner {
 			group.Members = x.appendPods(group.Members, shape, (*rankers.Pod).Active)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/internal/peers"
@@ -45,17 +46,19 @@ type Index struct {
 	pods        map[types.NamespacedName]podSlot
 	writes      map[types.NamespacedName]ownWrite
 	shapes      map[*rankers.Shape]*shapeEntry
-	byOwner     multimap[OwnerKey, *rankers.Shape]
+	byOwner     multimap[ownerID, *rankers.Shape]
 	byNamespace multimap[string, *rankers.Shape]
 	byLabel     multimap[labelKey, *rankers.Shape]
+	// indexedKeys are the label keys that byLabel covers.
+	indexedKeys sets.Set[string]
 	// byNode lists a shape once for each of its pods on the node.
 	byNode     multimap[string, *rankers.Shape]
 	rules      map[ruleID]*rule
 	byAnchor   multimap[labelKey, *rule]
 	nodes      map[string]*rankers.Node
 	byHostname multimap[string, string]
-	owners     map[OwnerKey]*Owner
-	children   multimap[OwnerKey, OwnerKey]
+	owners     map[ownerID]*Owner
+	children   multimap[ownerID, *Owner]
 	namespaces map[string]labels.Set
 
 	// lazyMutex guards what readers work out and keep: these fields, and the rules' counts. A holder of
@@ -73,16 +76,17 @@ func NewIndex(clock clock.PassiveClock) *Index {
 		pods:        map[types.NamespacedName]podSlot{},
 		writes:      map[types.NamespacedName]ownWrite{},
 		shapes:      map[*rankers.Shape]*shapeEntry{},
-		byOwner:     multimap[OwnerKey, *rankers.Shape]{},
+		byOwner:     multimap[ownerID, *rankers.Shape]{},
 		byNamespace: multimap[string, *rankers.Shape]{},
 		byLabel:     multimap[labelKey, *rankers.Shape]{},
+		indexedKeys: sets.New[string](),
 		byNode:      multimap[string, *rankers.Shape]{},
 		rules:       map[ruleID]*rule{},
 		byAnchor:    multimap[labelKey, *rule]{},
 		nodes:       map[string]*rankers.Node{},
 		byHostname:  multimap[string, string]{},
-		owners:      map[OwnerKey]*Owner{},
-		children:    multimap[OwnerKey, OwnerKey]{},
+		owners:      map[ownerID]*Owner{},
+		children:    multimap[ownerID, *Owner]{},
 		namespaces:  map[string]labels.Set{},
 		domains:     map[string][]string{},
 	}

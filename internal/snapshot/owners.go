@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"hash/maphash"
 	"reflect"
 	"strconv"
 	"strings"
@@ -43,6 +44,12 @@ type OwnerKey struct {
 	schema.GroupKind
 	types.NamespacedName
 }
+
+// ownerID is a hash of an OwnerKey, at an eighth of its size. Among a million owners, the chance that any
+// two share one is 1 in 30 million.
+type ownerID uint64
+
+func (k OwnerKey) id() ownerID { return ownerID(maphash.Comparable(hashSeed, k)) }
 
 // Owner is the compact record of a controller of pods, or of such a controller's own controller.
 type Owner struct {
@@ -104,7 +111,7 @@ func OwnerOf(kind schema.GroupKind, object metav1.Object, spec OwnerSpec) *Owner
 	}
 }
 
-func (o *Owner) parentKey() OwnerKey { return GroupKey{o.Key.Namespace, o.Parent}.OwnerKey() }
+func (o *Owner) parentID() ownerID { return GroupKey{o.Key.Namespace, o.Parent}.ownerID() }
 
 func (o *Owner) newerThan(other *Owner) bool {
 	return cmp.Or(cmp.Compare(o.Revision, other.Revision), o.Created.Compare(other.Created)) > 0
@@ -112,12 +119,21 @@ func (o *Owner) newerThan(other *Owner) bool {
 
 // SetOwner records an owner.
 func (x *Index) SetOwner(owner *Owner) {
-	x.update(func(caused *effects) { x.swapOwner(caused, owner.Key, owner) })
+	x.update(func(caused *effects) { x.swapOwner(caused, owner.Key.id(), owner) })
 }
+
+// Ignores reports whether SetOwner would keep no record.
+func (x *Index) Ignores(owner *Owner) bool {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	return x.ignores(owner)
+}
+
+func (x *Index) ignores(owner *Owner) bool { return owner.Empty && len(x.byOwner[owner.Key.id()]) == 0 }
 
 // DeleteOwner forgets an owner.
 func (x *Index) DeleteOwner(key OwnerKey) {
-	x.update(func(caused *effects) { x.swapOwner(caused, key, nil) })
+	x.update(func(caused *effects) { x.swapOwner(caused, key.id(), nil) })
 }
 
 // OwnerNames lists the owners of one kind in a namespace, or in all if it is empty.
@@ -125,16 +141,16 @@ func (x *Index) OwnerNames(kind schema.GroupKind, namespace string) []types.Name
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
 	var names []types.NamespacedName
-	for key := range x.owners {
-		if key.GroupKind == kind && (namespace == "" || key.Namespace == namespace) {
+	for _, owner := range x.owners {
+		if key := owner.Key; key.GroupKind == kind && (namespace == "" || key.Namespace == namespace) {
 			names = append(names, key.NamespacedName)
 		}
 	}
 	return names
 }
 
-func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
-	if owner != nil && owner.Empty && len(x.byOwner[key]) == 0 {
+func (x *Index) swapOwner(caused *effects, key ownerID, owner *Owner) {
+	if owner != nil && x.ignores(owner) {
 		owner = nil
 	}
 	old := x.owners[key]
@@ -142,30 +158,30 @@ func (x *Index) swapOwner(caused *effects, key OwnerKey, owner *Owner) {
 		return
 	}
 	if old != nil && old.Parent.Kind != "" {
-		x.children.remove(old.parentKey(), key)
+		x.children.remove(old.parentID(), old)
 	}
 	delete(x.owners, key)
 	if owner != nil {
 		x.owners[key] = owner
 		if owner.Parent.Kind != "" {
-			x.children.add(owner.parentKey(), key)
+			x.children.add(owner.parentID(), owner)
 		}
 	}
 	x.touchOwned(caused, key, Membership)
 	appeared := old == nil || owner == nil
 	if appeared || old.Profile != owner.Profile || old.Deleting != owner.Deleting || old.Paused != owner.Paused || old.UID != owner.UID {
 		for _, child := range x.children[key] {
-			x.touchOwned(caused, child, Membership)
+			x.touchOwned(caused, child.Key.id(), Membership)
 		}
 	}
 	if known := cmp.Or(owner, old); appeared || old.Revision != owner.Revision || old.Parent != owner.Parent {
-		for _, sibling := range x.children[known.parentKey()] {
-			x.touchOwned(caused, sibling, rankers.Successors|rankers.SpreadPeers|rankers.AffinityPeers|peers.Spread|peers.Affinity)
+		for _, sibling := range x.children[known.parentID()] {
+			x.touchOwned(caused, sibling.Key.id(), rankers.Successors|rankers.SpreadPeers|rankers.AffinityPeers|peers.Spread|peers.Affinity)
 		}
 	}
 }
 
-func (x *Index) touchOwned(caused *effects, owner OwnerKey, input rankers.Input) {
+func (x *Index) touchOwned(caused *effects, owner ownerID, input rankers.Input) {
 	for _, shape := range x.byOwner[owner] {
 		caused.touch(shape, input)
 	}
@@ -176,16 +192,16 @@ func (x *Index) touchOlderRevisions(caused *effects, group GroupKey) {
 	if owner == nil || !caused.wants(rankers.Successors) {
 		return
 	}
-	for _, sibling := range x.children[owner.parentKey()] {
-		if owner.newerThan(x.owners[sibling]) {
-			x.touchOwned(caused, sibling, rankers.Successors)
+	for _, sibling := range x.children[owner.parentID()] {
+		if owner.newerThan(sibling) {
+			x.touchOwned(caused, sibling.Key.id(), rankers.Successors)
 		}
 	}
 }
 
 // ownerOf returns nil also for a later owner of the same name. Hand-written files may lack UIDs.
 func (x *Index) ownerOf(group GroupKey) *Owner {
-	owner := x.owners[group.OwnerKey()]
+	owner := x.owners[group.ownerID()]
 	if owner == nil || owner.UID != group.Owner.UID && owner.UID != "" && group.Owner.UID != "" {
 		return nil
 	}
@@ -232,7 +248,7 @@ func (x *Index) InferOwners() {
 			}
 		}
 		x.mutex.RLock()
-		if parent := x.owners[owner.parentKey()]; parent != nil {
+		if parent := x.owners[owner.parentID()]; parent != nil {
 			owner.MinReadySeconds = parent.MinReadySeconds
 		}
 		x.mutex.RUnlock()

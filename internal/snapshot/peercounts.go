@@ -130,8 +130,10 @@ func (c peerCounter) besideMembers(r *rule, all peers.Counts, times func(*ranker
 
 // subtractWorkload takes out the pods of all the workload's revisions. Times says how often a shape was counted.
 func (c peerCounter) subtractWorkload(r *rule, counts peers.Counts, times func(*rankers.Shape) int32) {
-	workload := c.group.Workload.OwnerKey()
-	owners := sets.New(c.children[workload]...).Insert(workload, c.group.Key.OwnerKey())
+	owners := sets.New(c.group.Workload.ownerID(), c.group.Key.ownerID())
+	for _, revision := range c.children[c.group.Workload.ownerID()] {
+		owners.Insert(revision.Key.id())
+	}
 	for owner := range owners {
 		for _, shape := range c.byOwner[owner] {
 			if !c.sameWorkload(shape, c.group.Members[0].Pod.Shape) {

@@ -97,6 +97,9 @@ func compileTerms(namespace string, anti bool, required []corev1.PodAffinityTerm
 	return compiled
 }
 
+// noNodeRules is shared by most constraints.
+var noNodeRules = &rankers.Placement{}
+
 func compileConstraint(namespace string, rules *corev1.PodSpec, placement *rankers.Placement, source *corev1.TopologySpreadConstraint) rankers.SpreadConstraint {
 	selector, err := metav1.LabelSelectorAsSelector(source.LabelSelector)
 	if err != nil {
@@ -127,6 +130,9 @@ func compileConstraint(namespace string, rules *corev1.PodSpec, placement *ranke
 		if rules.Affinity != nil && rules.Affinity.NodeAffinity != nil {
 			nodeRules.Affinity = &corev1.Affinity{NodeAffinity: rules.Affinity.NodeAffinity}
 		}
+	}
+	if constraint.Nodes.Tolerations == nil && constraint.Nodes.RequiredNodes == nil {
+		constraint.Nodes = noNodeRules
 	}
 	id := digestOf(&nodeRules, append([]string{source.TopologyKey, strconv.FormatBool(constraint.HonorTaints)}, constraint.NodeKeys...)...)
 	constraint.DomainsID = string(id[:])

@@ -179,9 +179,8 @@ func (x *Index) deletePod(caused *effects, pod *rankers.Pod) {
 	if pod.Active() || x.shapes[pod.Shape] == nil {
 		caused.touch(pod.Shape, Membership)
 	}
-	key := GroupOf(pod.Shape).OwnerKey()
-	if owner := x.owners[key]; owner != nil && owner.Empty {
-		x.swapOwner(caused, key, owner)
+	if owner := x.owners[GroupOf(pod.Shape).ownerID()]; owner != nil && owner.Empty {
+		x.swapOwner(caused, owner.Key.id(), owner)
 	}
 }
 

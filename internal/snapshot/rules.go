@@ -88,6 +88,7 @@ func (x *Index) hold(r *rule, shape *rankers.Shape) *rule {
 		r = known
 	} else {
 		x.rules[r.id] = r
+		x.indexKeysOf(r.term())
 		r.anchors = x.anchorsOf(r.term(), shape.Namespace)
 		for _, anchor := range r.anchors {
 			x.byAnchor.add(anchor, r)

@@ -32,13 +32,35 @@ func selectsNamespaces(term *framework.AffinityTerm) bool {
 	return selects
 }
 
+func namesValues(requirement labels.Requirement) bool {
+	operator := requirement.Operator()
+	return operator == selection.Equals || operator == selection.DoubleEquals || operator == selection.In
+}
+
+// indexKeysOf files all shapes under the label keys by which the term selects. Most labels are in no
+// selector, and would only take memory.
+func (x *Index) indexKeysOf(term *framework.AffinityTerm) {
+	requirements, _ := term.Selector.Requirements()
+	for _, requirement := range requirements {
+		key := requirement.Key()
+		if !namesValues(requirement) || x.indexedKeys.Has(key) {
+			continue
+		}
+		x.indexedKeys.Insert(key)
+		for shape := range x.shapes {
+			if value, present := shape.Labels[key]; present {
+				x.byLabel.add(labelKeyOf(shape.Namespace, key, value), shape)
+			}
+		}
+	}
+}
+
 // narrowest returns the label key and values of the selector's requirement that the fewest shapes of
 // the namespace meet. The key is empty if no requirement names the values that a pod must have.
 func (x *Index) narrowest(requirements labels.Requirements, namespace string) (key string, values []string) {
 	fewest := math.MaxInt
 	for _, requirement := range requirements {
-		operator := requirement.Operator()
-		if operator != selection.Equals && operator != selection.DoubleEquals && operator != selection.In {
+		if !namesValues(requirement) || !x.indexedKeys.Has(requirement.Key()) {
 			continue
 		}
 		wanted := slices.Compact(slices.Sorted(slices.Values(requirement.ValuesUnsorted())))
@@ -126,18 +148,21 @@ func (x *Index) rulesSelecting(shape *rankers.Shape) []*rule {
 }
 
 func (x *Index) linkShape(shape *rankers.Shape) *shapeEntry {
-	x.byOwner.add(GroupOf(shape).OwnerKey(), shape)
+	x.byOwner.add(GroupOf(shape).ownerID(), shape)
 	x.byNamespace.add(shape.Namespace, shape)
 	for key, value := range shape.Labels {
-		x.byLabel.add(labelKeyOf(shape.Namespace, key, value), shape)
+		if x.indexedKeys.Has(key) {
+			x.byLabel.add(labelKeyOf(shape.Namespace, key, value), shape)
+		}
 	}
-	entry := &shapeEntry{rules: x.holdRules(shape)}
+	entry := &shapeEntry{}
 	x.shapes[shape] = entry
+	entry.rules = x.holdRules(shape)
 	return entry
 }
 
 func (x *Index) unlinkShape(shape *rankers.Shape) {
-	x.byOwner.remove(GroupOf(shape).OwnerKey(), shape)
+	x.byOwner.remove(GroupOf(shape).ownerID(), shape)
 	x.byNamespace.remove(shape.Namespace, shape)
 	for key, value := range shape.Labels {
 		x.byLabel.remove(labelKeyOf(shape.Namespace, key, value), shape)

@@ -3,65 +3,31 @@ package snapshot
 import (
 	"cmp"
 	"crypto/sha256"
-	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"weak"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/podinfo"
 	"github.com/downrank/downrank/rankers"
 )
 
-type digest [sha256.Size]byte
-
-// pool hands out one value per digest, for as long as anything uses it.
-type pool[T any] struct {
-	mutex  sync.Mutex
-	values map[digest]weak.Pointer[T]
-}
-
-func (p *pool[T]) get(key digest, build func() *T) *T {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if value := p.values[key].Value(); value != nil {
-		return value
-	}
-	if p.values == nil {
-		p.values = map[digest]weak.Pointer[T]{}
-	}
-	value := build()
-	p.values[key] = weak.Make(value)
-	runtime.AddCleanup(value, p.forget, key)
-	return value
-}
-
-func (p *pool[T]) forget(key digest) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.values[key].Value() == nil {
-		delete(p.values, key)
-	}
-}
-
-func (p *pool[T]) each(visit func(*T)) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	for _, pointer := range p.values {
-		if value := pointer.Value(); value != nil {
-			visit(value)
-		}
-	}
-}
+// digest is half of a SHA-256, which is ample to tell pods apart.
+type digest [16]byte
 
 type sharedParts struct {
 	shapes     pool[rankers.Shape]
 	placements pool[rankers.Placement]
+	// These are used only while a shape is built, under the lock of shapes.
+	labelKeys   recent[string, string]
+	namespaces  recent[string, sets.Set[string]]
+	tolerations recent[digest, []corev1.Toleration]
 
 	ignoresEmptySelectors atomic.Bool
 
@@ -105,8 +71,13 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 	return s.shapes.get(key, func() *rankers.Shape {
 		kept := shape
 		kept.Namespace = intern(kept.Namespace)
+		kept.Labels = s.shareKeys(kept.Labels)
 		kept.Placement = s.placements.get(rulesKey, func() *rankers.Placement {
+			rules.Tolerations = s.tolerations.share(digestOf(&corev1.PodSpec{Tolerations: rules.Tolerations}), rules.Tolerations)
 			placement := compile(kept.Namespace, &rules)
+			for i := range placement.Spread {
+				placement.Spread[i].Namespaces = s.namespaces.share(kept.Namespace, placement.Spread[i].Namespaces)
+			}
 			if s.ignoresEmptySelectors.Load() {
 				ignoreEmptySelectors(placement)
 			}
@@ -114,6 +85,17 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 		})
 		return &kept
 	})
+}
+
+func (s *sharedParts) shareKeys(original labels.Set) labels.Set {
+	if len(original) == 0 {
+		return original
+	}
+	shared := make(labels.Set, len(original))
+	for key, value := range original {
+		shared[s.labelKeys.share(key, key)] = value
+	}
+	return shared
 }
 
 type protoMessage interface{ Marshal() ([]byte, error) }
@@ -128,7 +110,8 @@ func digestOf(message protoMessage, fields ...string) digest {
 	for _, field := range fields {
 		buffer = append(append(strconv.AppendInt(buffer, int64(len(field)), 10), ':'), field...)
 	}
-	return sha256.Sum256(append(buffer, encoded...))
+	sum := sha256.Sum256(append(buffer, encoded...))
+	return digest(sum[:len(digest{})])
 }
 
 func pinsNode(pod *corev1.Pod) bool {

@@ -69,12 +69,12 @@ func (x *Index) revisions(owner *Owner) (all, newer []rankers.Candidate) {
 	if owner == nil {
 		return nil, nil
 	}
-	for _, sibling := range x.children[owner.parentKey()] {
+	for _, sibling := range x.children[owner.parentID()] {
 		start := len(all)
-		for _, shape := range x.byOwner[sibling] {
+		for _, shape := range x.byOwner[sibling.Key.id()] {
 			all = x.appendPods(all, shape, bound)
 		}
-		if x.owners[sibling].newerThan(owner) {
+		if sibling.newerThan(owner) {
 			newer = append(newer, all[start:]...)
 		}
 	}

@@ -55,14 +55,15 @@ func (b *bench) shapes(ctx context.Context) (*table, error) {
 
 // pairs measures the memory for Deployments of two pods, each with ten empty ReplicaSets.
 func (b *bench) pairs(ctx context.Context) (*table, error) {
-	const pods = 1000
+	const pods, emptySets = 5000, 5000
 	shape := layout{inPairs: true, emptySets: 10}
 	result := newTable("Deployments of two pods, ten empty ReplicaSets each", "Result", "Target")
 	err := cluster.With(ctx, cluster.Options{StorageOnly: true, SpareCPU: true}, func(local *cluster.Cluster) error {
 		r := &costRun{bench: b, population: newPopulation(pods, shape), local: local}
 		// Each figure is the growth from one run to the next, so that the fixed part of the heap cancels out.
 		var heaps []float64
-		for _, fill := range []func(context.Context) error{r.installCRD, r.populate, r.addEmptySets} {
+		var restarted float64
+		for _, fill := range []func(context.Context) error{r.installCRD, r.populate, func(ctx context.Context) error { return r.addEmptySets(ctx, emptySets) }} {
 			if err := fill(ctx); err != nil {
 				return err
 			}
@@ -71,8 +72,14 @@ func (b *bench) pairs(ctx context.Context) (*table, error) {
 				return err
 			}
 			heaps = append(heaps, heap/1024)
+			// The last run is a restart, so it is set against another.
+			if len(heaps) == 2 {
+				if restarted, err = r.heapAtRest(ctx, false); err != nil {
+					return err
+				}
+			}
 		}
-		perPod, perSet := (heaps[1]-heaps[0])/pods, (heaps[2]-heaps[1])/float64(r.replicaSets()-len(r.sets))
+		perPod, perSet := (heaps[1]-heaps[0])/pods, (heaps[2]-restarted/1024)/emptySets
 		result.check(perPod <= 2.5, "Live heap per pod, with its PodGroupCost", fmt.Sprintf("%.2f KiB", perPod), "2.5 KiB")
 		result.check(perSet <= 0.2, "Live heap per empty ReplicaSet", fmt.Sprintf("%.2f KiB", max(0, perSet)), "0.2 KiB")
 		return nil
@@ -94,21 +101,25 @@ func (r *costRun) heapAtRest(ctx context.Context, coldStarts bool) (heap float64
 	err = r.with(r.downrank, r.local.OperatorKubeconfig, nil, []string{uncapped}, func(o *cluster.Operator) error {
 		// A restart has nothing to write, and reads the PodGroupCosts within this time.
 		settled := time.Now().Add(5 * time.Second)
-		used, err := coldStart(ctx, o, func() (bool, error) {
+		_, err := coldStart(ctx, o, func() (bool, error) {
 			requests, err := r.local.Audit.Requests()
 			statuses := slices.DeleteFunc(slices.Clone(requests), func(request cluster.Request) bool { return request.ObjectRef.Subresource != "status" })
 			return time.Now().After(settled) && (!coldStarts || len(statuses) >= len(r.sets)), err
 		})
-		heap = used.heap
+		if err != nil {
+			return err
+		}
+		// Pools and weak references let go only in a second collection.
+		heap, err = liveHeap(ctx, o)
 		return err
 	})
 	return heap, err
 }
 
-func (r *costRun) addEmptySets(ctx context.Context) error {
+func (r *costRun) addEmptySets(ctx context.Context, count int) error {
 	creators, ctx := errgroup.WithContext(ctx)
 	creators.SetLimit(8)
-	for number := len(r.sets); number < r.replicaSets(); number++ {
+	for number := len(r.sets); number < len(r.sets)+count; number++ {
 		creators.Go(func() error {
 			set := r.replicaSet(number)
 			set.Spec.Template = fixture.Template(set.Spec.Selector.MatchLabels[fixture.AppLabel])

@@ -22,7 +22,7 @@ import (
 type Options struct {
 	Cluster  *feed.Cluster
 	Index    *snapshot.Index
-	Policies policysource.Reporter
+	Policies policysource.Warner
 	Clock    clock.Clock
 }
 

@@ -38,7 +38,7 @@ type Cache interface {
 type Options struct {
 	Index    *snapshot.Index
 	Cache    Cache
-	Policies policysource.Reporter
+	Policies policysource.Warner
 	Signals  signals.Access
 	Writer   *costwriter.Writer
 	Events   events.Recorder

@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/controllers/internal/events"
@@ -50,12 +49,10 @@ type stubQueue struct {
 	due   map[snapshot.GroupKey]time.Time
 }
 
-func (q *stubQueue) AddWithOpts(options priorityqueue.AddOpts, keys ...snapshot.GroupKey) {
+func (q *stubQueue) Add(key snapshot.GroupKey, after time.Duration, _ int) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	for _, key := range keys {
-		q.due[key] = earliest(q.due[key], q.clock.Now().Add(options.After))
-	}
+	q.due[key] = earliest(q.due[key], q.clock.Now().Add(after))
 }
 
 // takeDue returns a group that is due by then.
@@ -92,7 +89,7 @@ func newHarness(policyText string) *harness {
 	recorder := events.Recorder{Sink: h.recorder}
 	h.controller = New(Options{
 		Index: h.Index, Cache: h.cache, Writer: writer, Clock: h.clock, Events: recorder,
-		Policies: policysource.Reporter{Source: stubSource{}, Events: recorder}, Signals: signals.Access{Index: h.Index, Clock: h.clock},
+		Policies: policysource.Warner{Source: stubSource{}, Events: recorder}, Signals: signals.Access{Index: h.Index, Clock: h.clock},
 	})
 	h.controller.tracker.setQueue(h.queue)
 	h.controller.adopt(h.Rules)
@@ -134,7 +131,7 @@ func (h *harness) pass(duration time.Duration) {
 		result, err := h.controller.Reconcile(context.Background(), key)
 		Expect(err).NotTo(HaveOccurred())
 		if result.RequeueAfter > 0 {
-			h.queue.AddWithOpts(priorityqueue.AddOpts{After: result.RequeueAfter}, key)
+			h.queue.Add(key, result.RequeueAfter, 0)
 		}
 		if !h.writerStopped && h.controller.Writer.Progress(key).Pending {
 			h.write()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/downrank/downrank/internal/planner"
@@ -26,8 +27,6 @@ type groupState struct {
 	changedAt time.Time
 	// signalsUsed are the IDs of the last plan's signals.
 	signalsUsed []string
-	// taintedNodes are as planner.Request wants them, and lastTainted are the last plan's alone.
-	taintedNodes, lastTainted []string
 	// wait is nil unless the plan is being put off, and trouble unless the group has had any.
 	wait    *wait
 	trouble *trouble
@@ -143,25 +142,26 @@ func (c *Controller) replan(ctx context.Context, r *reconciliation, rules *polic
 	r.changedAt = time.Time{}
 	c.noteWriteFault(ctx, r, nil)
 	if len(plan.Writes) == 0 {
-		r.taintedNodes = r.lastTainted
+		r.noteWritten()
 	}
 }
 
 // plan makes the plan and its report, and notes when the next is due.
 func (c *Controller) plan(r *reconciliation, rules *policy.Policy, group *snapshot.Snapshot) planner.Plan {
-	plan := planner.Make(planner.Request{
-		Policy: rules, Snapshot: group, Now: r.now, Signals: c.pollers.Readings(group.Members), Detail: planner.WithReasons,
-		StayWithdrawn: r.trouble != nil && r.trouble.withdrawal.holds(r.now), TaintedNodes: r.taintedNodes,
-	})
+	request := planner.Request{Policy: rules, Snapshot: group, Now: r.now, Signals: c.pollers.Readings(group.Members), Detail: planner.WithReasons}
+	if r.trouble != nil {
+		request.StayWithdrawn, request.TaintedNodes = r.trouble.withdrawal.holds(r.now), r.trouble.taintedNodes
+	}
+	plan := planner.Make(request)
 	c.metrics.plans.Inc()
 	c.countVictims(r, group.Group)
 
 	r.rules, r.reads, r.domains = rules, rules.MatchReads, group.DomainsRead
 	r.gather = min(longestGather, 10*c.Clock.Since(r.now))
-	r.lastTainted = plan.TaintedNodes
-	r.taintedNodes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.taintedNodes, plan.TaintedNodes))))
-	if plan.Conflict || r.trouble != nil {
-		r.troubles().withdrawal.conflict = plan.Conflict
+	if plan.Conflict || len(plan.TaintedNodes) > 0 || r.trouble != nil {
+		t := r.troubles()
+		t.withdrawal.conflict, t.lastTainted = plan.Conflict, plan.TaintedNodes
+		t.taintedNodes = sets.List(sets.New(t.taintedNodes...).Insert(plan.TaintedNodes...))
 	}
 
 	r.replanAt = plan.ValidUntil
@@ -212,8 +212,16 @@ func (c *Controller) followWrites(ctx context.Context, r *reconciliation) {
 	if !r.changedAt.IsZero() {
 		c.metrics.eventToCost.Observe(r.now.Sub(r.changedAt).Seconds())
 	}
-	r.changedAt, r.taintedNodes = time.Time{}, r.lastTainted
+	r.changedAt = time.Time{}
+	r.noteWritten()
 	r.changeReport(func(report *GroupReport) { report.UnwrittenSince = time.Time{} })
+}
+
+// noteWritten forgets the nodes whose taints have gone, now that their pods are back in place.
+func (r *reconciliation) noteWritten() {
+	if r.trouble != nil {
+		r.trouble.taintedNodes = r.trouble.lastTainted
+	}
 }
 
 // changeReport works on a copy, since others may be reading the report.

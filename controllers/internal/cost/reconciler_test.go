@@ -187,6 +187,6 @@ var _ = Describe("The cost controller", func() {
 			h.pass(time.Second)
 			Expect(slices.Contains(h.Survivors(24), "a1")).To(Equal(!cordoned))
 		}
-		Expect(h.controller.tracker.groups[h.Group].state.taintedNodes).To(BeEmpty())
+		Expect(h.controller.tracker.groups[h.Group].state.trouble.taintedNodes).To(BeEmpty())
 	})
 })

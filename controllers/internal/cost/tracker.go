@@ -6,7 +6,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/downrank/downrank/controllers/internal/groupqueue"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -47,10 +46,18 @@ type summary struct {
 }
 
 type trackedGroup struct {
-	changes changes
+	// pending is nil while nothing has changed.
+	pending *changes
 	summary summary
 	// state belongs to the one worker that holds the group, and needs no lock.
 	state groupState
+}
+
+func (g *trackedGroup) changes() *changes {
+	if g.pending == nil {
+		g.pending = &changes{}
+	}
+	return g.pending
 }
 
 // tracker turns changes into queue entries, for those groups only whose profile reads what changed.
@@ -86,24 +93,20 @@ func (t *tracker) with(key snapshot.GroupKey, use func(*trackedGroup)) {
 	use(t.groups[key])
 }
 
-func (t *tracker) enqueue(key snapshot.GroupKey, after time.Duration, priority int) {
-	t.queue.AddWithOpts(priorityqueue.AddOpts{After: max(0, after), Priority: &priority}, key)
-}
-
 func (t *tracker) checkAll(keys []snapshot.GroupKey) {
 	for _, key := range keys {
-		t.with(key, func(*trackedGroup) { t.enqueue(key, 0, priorityBacklog) })
+		t.with(key, func(*trackedGroup) { t.queue.Add(key, 0, priorityBacklog) })
 	}
 }
 
 // GroupChanged implements snapshot.Listener.
 func (t *tracker) GroupChanged(key snapshot.GroupKey, input rankers.Input) {
 	t.with(key, func(group *trackedGroup) {
-		group.changes.inputs |= input
+		group.changes().inputs |= input
 		matters := group.summary.report == nil || input&(group.summary.reads|snapshot.Membership) != 0
-		if matters && group.changes.since.IsZero() {
-			group.changes.since = t.clock.Now()
-			t.enqueue(key, max(group.summary.gather, shortestGather), priorityChanged)
+		if matters && group.changes().since.IsZero() {
+			group.changes().since = t.clock.Now()
+			t.queue.Add(key, max(group.summary.gather, shortestGather), priorityChanged)
 		}
 	})
 }
@@ -111,7 +114,7 @@ func (t *tracker) GroupChanged(key snapshot.GroupKey, input rankers.Input) {
 // CostTampered implements snapshot.Listener.
 func (t *tracker) CostTampered(pod *rankers.Pod) {
 	t.writerConflicts.Inc()
-	t.with(snapshot.GroupOf(pod.Shape), func(group *trackedGroup) { group.changes.tampered = append(group.changes.tampered, pod) })
+	t.with(snapshot.GroupOf(pod.Shape), func(group *trackedGroup) { group.changes().tampered = append(group.changes().tampered, pod) })
 }
 
 // NodesChanged implements snapshot.Listener.
@@ -128,8 +131,8 @@ func (t *tracker) checkDomains() {
 	defer t.mutex.Unlock()
 	for key, group := range t.groups {
 		if len(group.summary.domains) > 0 || group.summary.report == nil {
-			group.changes.inputs |= snapshot.Domains
-			t.enqueue(key, 0, priorityBacklog)
+			group.changes().inputs |= snapshot.Domains
+			t.queue.Add(key, 0, priorityBacklog)
 		}
 	}
 }
@@ -138,22 +141,22 @@ func (t *tracker) signalChanged(key snapshot.GroupKey, minRewriteInterval time.D
 	t.with(key, func(group *trackedGroup) {
 		now := t.clock.Now()
 		wait := max(0, minRewriteInterval-now.Sub(group.summary.lastSignalRewrite))
-		group.changes.signalDue = earliest(group.changes.signalDue, now.Add(wait))
-		t.enqueue(key, wait, priorityChanged)
+		group.changes().signalDue = earliest(group.changes().signalDue, now.Add(wait))
+		t.queue.Add(key, wait, priorityChanged)
 	})
 }
 
 func (t *tracker) writerIdle(key snapshot.GroupKey) {
-	t.with(key, func(*trackedGroup) { t.enqueue(key, 0, priorityChanged) })
+	t.with(key, func(*trackedGroup) { t.queue.Add(key, 0, priorityChanged) })
 }
 
 // take hands a worker the group and its changes. A signal that is not due yet stays behind.
 func (t *tracker) take(key snapshot.GroupKey) (pass *reconciliation) {
 	t.with(key, func(group *trackedGroup) {
-		pass = &reconciliation{key: key, now: t.clock.Now(), groupState: &group.state, summary: group.summary, changes: group.changes}
-		group.changes = changes{}
+		pass = &reconciliation{key: key, now: t.clock.Now(), groupState: &group.state, summary: group.summary, changes: *group.changes()}
+		group.pending = nil
 		if pass.now.Before(pass.changes.signalDue) {
-			group.changes.signalDue, pass.changes.signalDue = pass.changes.signalDue, time.Time{}
+			group.changes().signalDue, pass.changes.signalDue = pass.changes.signalDue, time.Time{}
 		}
 	})
 	return pass
@@ -163,9 +166,12 @@ func (t *tracker) take(key snapshot.GroupKey) (pass *reconciliation) {
 func (t *tracker) finish(key snapshot.GroupKey, result summary) (due time.Time) {
 	t.with(key, func(group *trackedGroup) {
 		group.summary = result
-		due = group.changes.signalDue
+		if group.pending == nil {
+			return
+		}
+		due = group.pending.signalDue
 		// The new plan may read what the old one did not, and so what changed while it was made.
-		if group.changes.since.IsZero() && group.changes.inputs&result.reads != 0 {
+		if group.pending.since.IsZero() && group.pending.inputs&result.reads != 0 {
 			due = t.clock.Now()
 		}
 	})
@@ -176,7 +182,7 @@ func (t *tracker) finish(key snapshot.GroupKey, result summary) (due time.Time) 
 func (t *tracker) forget(key snapshot.GroupKey) {
 	t.with(key, func(group *trackedGroup) {
 		group.summary, group.state = summary{}, groupState{}
-		if group.changes.inputs == 0 {
+		if group.pending == nil || group.pending.inputs == 0 {
 			delete(t.groups, key)
 		}
 	})

@@ -21,6 +21,8 @@ import (
 type trouble struct {
 	contention contention
 	withdrawal withdrawal
+	// taintedNodes are as planner.Request wants them, and lastTainted are the last plan's alone.
+	taintedNodes, lastTainted []string
 
 	toldReason     string
 	toldWriteFault bool

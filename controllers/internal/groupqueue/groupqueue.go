@@ -3,8 +3,9 @@
 package groupqueue
 
 import (
-	"cmp"
 	"context"
+	"time"
+	"unique"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -18,8 +19,25 @@ import (
 
 // Queue takes groups. It holds one entry for each, with the earliest time and the highest priority.
 type Queue interface {
-	AddWithOpts(options priorityqueue.AddOpts, groups ...snapshot.GroupKey)
+	Add(group snapshot.GroupKey, after time.Duration, priority int)
 }
+
+// request is a tenth of the size of a key. The queue's maps never shrink from holding every group at the start.
+type request = unique.Handle[snapshot.GroupKey]
+
+type requestQueue struct {
+	queue priorityqueue.PriorityQueue[request]
+}
+
+func (q requestQueue) Add(group snapshot.GroupKey, after time.Duration, priority int) {
+	q.queue.AddWithOpts(priorityqueue.AddOpts{After: max(0, after), Priority: &priority}, unique.Make(group))
+}
+
+// The backoff after a reconciler's error.
+const (
+	firstRetry   = 10 * time.Second
+	longestRetry = 5 * time.Minute
+)
 
 // Controller describes one.
 type Controller struct {
@@ -27,8 +45,6 @@ type Controller struct {
 	Name       string
 	Workers    int
 	Reconciler reconcile.TypedReconciler[snapshot.GroupKey]
-	// Backoff applies to the reconciler's errors.
-	Backoff workqueue.TypedRateLimiter[snapshot.GroupKey]
 	// Feed fills the queue until its context ends.
 	Feed func(context.Context, Queue)
 }
@@ -36,23 +52,26 @@ type Controller struct {
 // Run returns when the context has ended, and Feed and all workers have returned.
 func (c Controller) Run(ctx context.Context) error {
 	log := logr.FromContextOrDiscard(ctx)
-	backoff := cmp.Or(c.Backoff, workqueue.DefaultTypedItemBasedRateLimiter[snapshot.GroupKey]())
-	queue := priorityqueue.New(c.Name, func(options *priorityqueue.Opts[snapshot.GroupKey]) {
-		options.Log, options.RateLimiter = log, backoff
+	queue := priorityqueue.New(c.Name, func(options *priorityqueue.Opts[request]) {
+		options.Log = log
+		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[request](firstRetry, longestRetry)
 	})
-	defer queue.ShutDown()
-	workers, err := controller.NewTypedUnmanaged(c.Name, controller.TypedOptions[snapshot.GroupKey]{
-		Reconciler: c.Reconciler, MaxConcurrentReconciles: c.Workers, Logger: log,
+	// The controller shuts the queue down.
+	workers, err := controller.NewTypedUnmanaged(c.Name, controller.TypedOptions[request]{
+		Reconciler: reconcile.TypedFunc[request](func(ctx context.Context, group request) (reconcile.Result, error) {
+			return c.Reconciler.Reconcile(ctx, group.Value())
+		}),
+		MaxConcurrentReconciles: c.Workers,
 		// The check is for the whole process, which may run the operator more than once.
 		SkipNameValidation: new(true),
-		NewQueue: func(string, workqueue.TypedRateLimiter[snapshot.GroupKey]) workqueue.TypedRateLimitingInterface[snapshot.GroupKey] {
+		NewQueue: func(string, workqueue.TypedRateLimiter[request]) workqueue.TypedRateLimitingInterface[request] {
 			return queue
 		},
-		LogConstructor: func(key *snapshot.GroupKey) logr.Logger {
-			if key == nil {
+		LogConstructor: func(group *request) logr.Logger {
+			if group == nil {
 				return log.WithValues("controller", c.Name)
 			}
-			return log.WithValues("group", key.String())
+			return log.WithValues("group", group.Value().String())
 		},
 	})
 	if err != nil {
@@ -60,6 +79,6 @@ func (c Controller) Run(ctx context.Context) error {
 	}
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return workers.Start(ctx) })
-	c.Feed(ctx, queue)
+	c.Feed(ctx, requestQueue{queue})
 	return running.Wait()
 }

@@ -41,15 +41,15 @@ func Await(ctx context.Context, source Source) *State {
 	}
 }
 
-// Reporter raises the events that the policy's author must see to. It runs on the leader alone, so
+// Warner raises the events that the policy's author must see to. It runs on the leader alone, so
 // that a fault gives one event however many replicas there are.
-type Reporter struct {
+type Warner struct {
 	Source Source
 	Events events.Recorder
 }
 
 // Start implements manager.Runnable. It reports each broken edit.
-func (r Reporter) Start(ctx context.Context) error {
+func (r Warner) Start(ctx context.Context) error {
 	for {
 		state, replaced := r.Source.Current()
 		if state != nil && state.Fault != nil {
@@ -68,7 +68,7 @@ func (r Reporter) Start(ctx context.Context) error {
 }
 
 // Warn reports a fault in something that the policy asks for.
-func (r Reporter) Warn(reason, message string) {
+func (r Warner) Warn(reason, message string) {
 	if state, _ := r.Source.Current(); state != nil {
 		r.Events.Warn(&state.Object, reason, message)
 	}

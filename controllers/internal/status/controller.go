@@ -16,9 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/controllers/internal/cost"
@@ -29,9 +27,8 @@ import (
 
 const (
 	// gather lets a group that is filling up come to rest before its status is first written.
-	gather       = time.Second
-	crdRecheck   = 30 * time.Second
-	longestRetry = 5 * time.Minute
+	gather     = time.Second
+	crdRecheck = 30 * time.Second
 )
 
 // Client is the part of a PodGroupCost client, for one namespace, that the controller uses.
@@ -94,16 +91,13 @@ func New(options Options) *Controller {
 
 // Start runs until the context ends.
 func (c *Controller) Start(ctx context.Context) error {
-	return groupqueue.Controller{
-		Name: "status", Workers: 1, Reconciler: c, Feed: c.feed,
-		Backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[snapshot.GroupKey](writeInterval, longestRetry),
-	}.Run(ctx)
+	return groupqueue.Controller{Name: "status", Workers: 1, Reconciler: c, Feed: c.feed}.Run(ctx)
 }
 
 // Notify says that a group's report has changed.
 func (c *Controller) Notify(key snapshot.GroupKey) {
 	if queue := c.queue.Load(); queue != nil && key.Owner.Kind != "" {
-		(*queue).AddWithOpts(priorityqueue.AddOpts{After: gather}, key)
+		(*queue).Add(key, gather, 0)
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/controllers/internal/cost"
@@ -62,7 +61,7 @@ func (s *stubClient) Delete(context.Context, string, metav1.DeleteOptions) error
 
 type stubQueue struct{ added int }
 
-func (q *stubQueue) AddWithOpts(priorityqueue.AddOpts, ...snapshot.GroupKey) { q.added++ }
+func (q *stubQueue) Add(snapshot.GroupKey, time.Duration, int) { q.added++ }
 
 // reportFor puts the group's pods in the order in which they were added.
 func reportFor(w *model.World) *cost.GroupReport {
