@@ -13,6 +13,8 @@ tests:
       - {series: 'downrank_writes_total{job="d",result="conflict"}', values: 0+1x120}
       - {series: 'downrank_writes_total{job="d",result="error"}', values: 0x100 5x20}
       - {series: 'downrank_write_backlog{job="d"}', values: 0x90 150000-6000x25 0x5}
+      - {series: 'downrank_write_wait_seconds{job="d",cause="change"}', values: 2x90 0+60x7 2x22}
+      - {series: 'downrank_write_wait_seconds{job="d",cause="backlog"}', values: 0x90 0+60x25 0x5}
       - {series: 'downrank_signal_age_seconds{job="d",profile="p",ranker="HTTPProbe"}', values: 15x120}
       - {series: 'downrank_groups{job="d",state="Ranked"}', values: 40x120}
       - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+10x120}
@@ -26,6 +28,7 @@ tests:
       - {series: 'leader_election_master_status{job="d",instance="1"}', values: 0x60}
       - {series: 'downrank_writes_total{job="d",result="denied"}', values: 0+1x60}
       - {series: 'downrank_write_backlog{job="d"}', values: 900x60}
+      - {series: 'downrank_write_wait_seconds{job="d",cause="change"}', values: 0+60x60}
       - {series: 'downrank_signal_age_seconds{job="d",profile="p",ranker="HTTPProbe"}', values: 0+60x60}
       - {series: 'downrank_groups{job="d",state="Contended"}', values: 1x60}
       - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+1x60}
@@ -38,6 +41,7 @@ tests:
           - {labels: '{alertname="DownrankPolicyInvalid"}', value: 1}
           - {labels: '{alertname="DownrankWritesFailing"}', value: 1}
           - {labels: '{alertname="DownrankBacklog"}', value: 1}
+          - {labels: '{alertname="DownrankWritesStarved"}', value: 1}
           - {labels: '{alertname="DownrankSignalStale"}', value: 1}
           - {labels: '{alertname="DownrankRivalWriter"}', value: 1}
           - {labels: '{alertname="DownrankVictimsMissed"}', value: 1}

@@ -29,6 +29,15 @@ groups:
         annotations:
           summary: Costs are planned faster than they are written.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankbacklog
+      - alert: DownrankWritesStarved
+        expr: |
+          max by (job) (downrank_write_wait_seconds{cause="change"}) > 300
+          or max by (job) (downrank_write_wait_seconds{cause="backlog"}) > 2700
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A workload's costs have been waiting for their share of the write cap.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankwritesstarved
       - alert: DownrankSignalStale
         expr: max by (job, profile, ranker) (downrank_signal_age_seconds) > 300
         for: 10m
