@@ -81,7 +81,7 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 		Events: recorder, Clock: realClock, Log: mgr.GetLogger(), DryRun: options.DryRun,
 	})
 	statuses := status.New(status.Options{
-		Cluster: cluster, Client: statusClients, Index: index, Synced: cache.Synced(), Report: costs.Report,
+		Cluster: cluster, Client: statusClients, Index: index, Planning: costs.Planning(), Report: costs.Report,
 		Clock: realClock, QPS: options.WriteQPS / 5,
 	})
 	costs.OnReport = statuses.Notify

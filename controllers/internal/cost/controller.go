@@ -57,12 +57,13 @@ type Controller struct {
 	pollers *signals.Pollers
 	metrics *metrics
 	// rules is the policy in force. No group is queued before there is one.
-	rules atomic.Pointer[policy.Policy]
+	rules    atomic.Pointer[policy.Policy]
+	planning chan struct{}
 }
 
 // New returns a controller that does nothing until it is started.
 func New(options Options) *Controller {
-	c := &Controller{Options: options, OnReport: func(snapshot.GroupKey) {}, metrics: newMetrics()}
+	c := &Controller{Options: options, OnReport: func(snapshot.GroupKey) {}, metrics: newMetrics(), planning: make(chan struct{})}
 	c.tracker = newTracker(options.Clock, c.metrics.writerConflicts)
 	c.pollers = signals.NewPollers(options.Signals, signalObserver{c})
 	c.Writer.OnIdle = c.tracker.writerIdle
@@ -113,10 +114,15 @@ func (c *Controller) feed(ctx context.Context, queue groupqueue.Queue) {
 func (c *Controller) adopt(rules *policy.Policy) {
 	c.Writer.SetPaused(rules.Paused)
 	c.pollers.Follow(rules)
-	c.rules.Store(rules)
+	if c.rules.Swap(rules) == nil {
+		close(c.planning)
+	}
 	c.Index.Listen(c.tracker, rules.Reads)
 	c.tracker.checkAll(c.Index.Groups())
 }
+
+// Planning is closed once the index is whole and a policy is in force.
+func (c *Controller) Planning() <-chan struct{} { return c.planning }
 
 // Report returns the group's report, or nil if it has not been planned.
 func (c *Controller) Report(key snapshot.GroupKey) *GroupReport { return c.tracker.reportOf(key) }

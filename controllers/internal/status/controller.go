@@ -61,8 +61,8 @@ type Options struct {
 	Cluster *feed.Cluster
 	Client  func(namespace string) Client
 	Index   *snapshot.Index
-	// Synced is closed when the index is whole.
-	Synced <-chan struct{}
+	// Planning is closed when reports begin to come. Until then nothing is written or removed.
+	Planning <-chan struct{}
 	// Report returns nil for a group that has not been planned.
 	Report func(snapshot.GroupKey) *cost.GroupReport
 	Clock  clock.Clock
@@ -105,7 +105,7 @@ func (c *Controller) Notify(key snapshot.GroupKey) {
 func (c *Controller) feed(ctx context.Context, queue groupqueue.Queue) {
 	select {
 	case <-ctx.Done():
-	case <-c.Synced:
+	case <-c.Planning:
 	}
 	said := false
 	for ctx.Err() == nil {
