@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -164,22 +165,49 @@ func writeAnswer(response io.Writer, g group, size int) {
 	_ = out.Flush()
 }
 
+// outage runs two operators through one outage. The one with a Lease exits when it cannot renew that, and
+// is started again as a kubelet would.
 func (s *stage) outage(ctx context.Context) error {
-	web := group{namespace: "outage", name: "web", pods: 3}
-	if err := s.add(ctx, web); err != nil {
+	const alone, elected, size = "outage", "outage-elected", 3
+	addGroups := func(name string) error {
+		return errors.Join(s.add(ctx, group{namespace: alone, name: name, pods: size}), s.add(ctx, group{namespace: elected, name: name, pods: size}))
+	}
+	if err := addGroups("web"); err != nil {
 		return err
 	}
-	return s.operate(ctx, []string{"outage"}, "", nil, func(*cluster.Operator) error {
-		if err := errors.Join(s.awaitPatches(ctx, "outage", web.pods, time.Minute), s.local.RestartAPIServer(ctx, time.Minute)); err != nil {
-			return err
+	lease := []string{"--leader-elect", "--leader-election-namespace=" + elected, "--namespaces=" + elected}
+	return s.operate(ctx, []string{alone}, "", nil, func(*cluster.Operator) error {
+		var restart errgroup.Group
+		if err := s.with(s.downrank, s.local.OperatorKubeconfig, nil, lease, func(leader *cluster.Operator) error {
+			if err := errors.Join(s.awaitPatches(ctx, alone, size, time.Minute), s.awaitPatches(ctx, elected, size, time.Minute)); err != nil {
+				return err
+			}
+			restart.Go(func() error { return s.local.RestartAPIServer(ctx, time.Minute) })
+			select {
+			case <-leader.Exited():
+			case <-ctx.Done():
+			}
+			return ctx.Err()
+		}); err != nil {
+			return errors.Join(err, restart.Wait())
 		}
-		// A new group needs the watches of its pods and of its owner.
-		back := time.Now()
-		if err := errors.Join(s.add(ctx, group{namespace: "outage", name: "new", pods: 3}), s.awaitPatches(ctx, "outage", 2*web.pods, 3*time.Minute)); err != nil {
-			return err
-		}
-		took := time.Since(back)
-		s.result.check(took <= 15*time.Second, "The API server returns after a minute away", fmt.Sprintf("A new workload is ranked after %.1f s", took.Seconds()), "15 s")
-		return nil
+		return s.with(s.downrank, s.local.OperatorKubeconfig, nil, lease, func(*cluster.Operator) error {
+			if err := restart.Wait(); err != nil {
+				return err
+			}
+			// A new group needs the watches of its pods and of its owner.
+			back := time.Now()
+			if err := addGroups("new"); err != nil {
+				return err
+			}
+			for _, each := range []struct{ namespace, name string }{{alone, "with no Lease"}, {elected, "and the only replica has lost its Lease"}} {
+				if err := s.awaitPatches(ctx, each.namespace, 2*size, 3*time.Minute); err != nil {
+					return err
+				}
+				took := time.Since(back)
+				s.result.check(took <= 15*time.Second, "The API server returns after a minute away, "+each.name, fmt.Sprintf("A new workload is ranked after %.1f s", took.Seconds()), "15 s")
+			}
+			return nil
+		})
 	})
 }
