@@ -32,6 +32,8 @@ type faultyLink struct {
 	patches atomic.Int64
 	// podWatch holds back pod events while it is locked.
 	podWatch sync.RWMutex
+	// podList does the same for lists of pods.
+	podList sync.RWMutex
 }
 
 type heldBody struct {
@@ -58,7 +60,11 @@ func newLink(intercept func(number int64, response http.ResponseWriter, forward 
 	}
 	proxy.ModifyResponse = func(response *http.Response) error {
 		if strings.HasSuffix(response.Request.URL.Path, "/pods") {
-			response.Body = heldBody{response.Body, &link.podWatch}
+			gate := &link.podList
+			if response.Request.URL.Query().Has("watch") {
+				gate = &link.podWatch
+			}
+			response.Body = heldBody{response.Body, gate}
 		}
 		return nil
 	}
@@ -197,6 +203,55 @@ var _ = Describe("The costs end up right", func() {
 			Expect(link.patches.Load() - before).To(BeNumerically("<=", 9))
 		}
 		Expect(o.metric("downrank_writes_total", "error")).To(Equal(6.0))
+	})
+
+	It("with no strike against anyone when a rewrite is stored and answered with an error", func() {
+		var lossy atomic.Bool
+		link := newLink(func(_ int64, response http.ResponseWriter, forward func(http.ResponseWriter)) bool {
+			if !lossy.Load() {
+				return false
+			}
+			forward(httptest.NewRecorder())
+			response.WriteHeader(http.StatusInternalServerError)
+			return true
+		})
+		o := startThrough(link.kubeconfig)
+		o.settle(w)
+		lossy.Store(true)
+		link.podWatch.Lock()
+		release := sync.OnceFunc(link.podWatch.Unlock)
+		DeferCleanup(release)
+		rankBy(namedFirst(w.byCost()[5]))
+		Eventually(func() float64 { return o.metric("downrank_writes_total", "error") }).Should(BeNumerically(">", 0))
+		release()
+		o.quiet()
+		expectRight()
+		Expect(o.metric("downrank_writer_conflicts_total")).To(BeZero())
+	})
+
+	It("while the pods are listed for a new annotation: other groups go on, and a pause takes effect", func() {
+		link, other := newLink(passThrough), deploy("other", 3)
+		first := w.Pods()[2]
+		annotate(first, "example.com/first", "")
+		o := startThrough(link.kubeconfig)
+		o.settle(w, other)
+		link.podList.Lock()
+		release := sync.OnceFunc(link.podList.Unlock)
+		DeferCleanup(release)
+		profiles := fixture.Profiles(`{name: rest, match: {podSelector: {matchLabels: {app: other}}}, rankers: [{name: PodAge}]},
+  {name: web, rankers: [{name: Expression, args: {expression: '"example.com/first" in pod.metadata.annotations'}}]}`)
+		setPolicy(profiles)
+		o.settle(other.scale(4))
+		setPolicy(profiles + "paused: true")
+		Eventually(func() float64 { return o.metric("downrank_paused") }).Should(Equal(1.0))
+		before := patches()
+		Eventually(other.scale(5).readyReason).Should(Equal("Paused"))
+		Expect(patches()).To(Equal(before))
+		setPolicy(profiles)
+		release()
+		o.settle(w, other)
+		expectRight()
+		Expect(w.order()[0]).To(Equal(first.Name))
 	})
 
 	It("when a rule denies patches in one namespace: the others carry on, and it is reported", func() {

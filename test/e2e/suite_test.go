@@ -44,6 +44,9 @@ var (
 var givenBinary = flag.String("binary", "", "absolute path of a built Downrank to test, such as a release's")
 
 func TestEndToEnd(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need the local cluster")
+	}
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
