@@ -92,7 +92,7 @@ var _ = Describe("A scale-down", func() {
 		addNodes(2, "a1")
 		addNodes(1, "a2")
 		o, dns := startOperator(), deploy("dns", 3, fixture.PriorityClass("system-cluster-critical"))
-		Eventually(func() float64 { return o.metric("downrank_groups", "SystemCritical") }).Should(Equal(1.0))
+		Eventually(func() float64 { return must(o.Metrics(ctx)).Sum("downrank_groups", "SystemCritical") }).Should(Equal(1.0))
 		o.quiet()
 		Expect(patches()).To(BeZero())
 		setPolicy(fixture.Profiles("{name: all, includeSystemCritical: true, rankers: [{name: TopologySpread}]}"))

@@ -32,7 +32,7 @@ var _ = Describe("The policy's ConfigMap", func() {
 		Expect(read(source, "")).To(And(HaveField("Fault", errNoConfigMap), HaveField("Policy", BeIdenticalTo(last))))
 	})
 
-	It("is required if it is named, and is no news while its data stays the same", func() {
+	It("is required if it is named, and is not read again while its data stays the same", func() {
 		source := NewConfigMap(nil, types.NamespacedName{Namespace: "a", Name: "b"}, builtin.Registry())
 		Expect(read(source, "")).To(And(HaveField("Fault", errNoConfigMap), HaveField("Policy", BeNil())))
 		Expect(read(source, good)).To(BeIdenticalTo(read(source, good)))
