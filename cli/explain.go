@@ -47,7 +47,8 @@ func newExplain(registry rankers.Registry) *cobra.Command {
 			command.PrintErrf("This is a built-in example. For your own cluster: %s deploy/NAME\n\n", command.CommandPath())
 			in.example = true
 			command.SetIn(strings.NewReader(exampleCluster))
-			if args, in.files = []string{"deploy/web"}, []string{"-"}; !scale {
+			args, in.files = []string{"deploy/web"}, []string{"-"}
+			if !scale {
 				scale, size = true, 3
 			}
 		}

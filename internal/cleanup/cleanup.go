@@ -122,7 +122,8 @@ func (c *Cleaner) unmark(ctx context.Context, pod target) error {
 		if getErr != nil {
 			return getErr
 		}
-		if pod = targetOf(current); !pod.cost.Marked {
+		pod = targetOf(current)
+		if !pod.cost.Marked {
 			return nil
 		}
 		return err
@@ -154,8 +155,9 @@ func (c *Cleaner) clean(ctx context.Context, what string, targets []target, remo
 				mutex.Lock()
 				if err == nil {
 					tally.Cleaned++
-				} else if tally.Failed++; tally.FirstFault == nil {
-					tally.FirstFault = fmt.Errorf("%s: %w", each.name, err)
+				} else {
+					tally.Failed++
+					tally.FirstFault = cmp.Or(tally.FirstFault, fmt.Errorf("%s: %w", each.name, err))
 				}
 				c.Progress(what, tally.Cleaned+tally.Failed, len(targets))
 				mutex.Unlock()

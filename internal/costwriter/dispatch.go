@@ -67,11 +67,13 @@ func (w *Writer) next() (key snapshot.GroupKey, write planner.Write, found bool)
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	for !w.paused {
-		if key, found = w.shares.next(); !found {
+		key, found = w.shares.next()
+		if !found {
 			break
 		}
 		group := w.groups[key]
-		if write, found = w.pop(group); found {
+		write, found = w.pop(group)
+		if found {
 			group.inFlight = true
 			w.shares.begin(key)
 			return key, write, true

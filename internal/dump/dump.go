@@ -62,7 +62,8 @@ func Load(paths []string, stdin io.Reader, progress func(pods int)) (*Dump, erro
 	names := make([]string, len(paths))
 	for i, path := range paths {
 		var err error
-		if names[i] = path; path == "-" {
+		names[i] = path
+		if path == "-" {
 			names[i] = "standard input"
 			err = d.read(names[i], stdin)
 		} else {

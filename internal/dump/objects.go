@@ -55,7 +55,8 @@ func (d *Dump) add(object []byte, fallback metav1.TypeMeta) error {
 		return errors.New("is no Kubernetes object")
 	}
 	if head.Kind == "" {
-		if head.TypeMeta = fallback; head.Kind == "" {
+		head.TypeMeta = fallback
+		if head.Kind == "" {
 			return errNoKind
 		}
 	}
@@ -199,7 +200,8 @@ func checkDepth(object []byte) error {
 			quoted = !quoted
 		case quoted:
 		case c == '{' || c == '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return fmt.Errorf("is nested deeper than the limit of %d levels", maxDepth)
 			}
 		case c == '}' || c == ']':

@@ -84,7 +84,8 @@ func (r *ranking) start() *scaleDown {
 	for i, p := range r.plugins {
 		ranker := scorer{plugin: p}
 		if p.Dependent != nil {
-			if ranker.simulation = p.Dependent.Start(&p.group); ranker.simulation != nil {
+			ranker.simulation = p.Dependent.Start(&p.group)
+			if ranker.simulation != nil {
 				s.simulations = append(s.simulations, ranker.simulation)
 			}
 		}

@@ -110,7 +110,8 @@ func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 	allBuilt := true
 	for i := range source.Rankers {
 		ranker := b.ranker(&source.Rankers[i], path.Child("rankers").Index(i))
-		if allBuilt = allBuilt && ranker != nil; ranker != nil && ranker.Weight > 0 {
+		allBuilt = allBuilt && ranker != nil
+		if ranker != nil && ranker.Weight > 0 {
 			b.enlist(profile, ranker)
 		}
 	}

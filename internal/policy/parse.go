@@ -79,7 +79,8 @@ func Read(file io.Reader, registry rankers.Registry) (*Policy, error) {
 		}
 	}
 	if len(documents) != 1 {
-		if documents = slices.DeleteFunc(documents, func(document json.RawMessage) bool { return !holdsPolicy(document) }); len(documents) != 1 {
+		documents = slices.DeleteFunc(documents, func(document json.RawMessage) bool { return !holdsPolicy(document) })
+		if len(documents) != 1 {
 			return nil, fmt.Errorf("holds %d policies; want one %s, or one ConfigMap with the key %q", len(documents), v1alpha1.PolicyKind, v1alpha1.PolicyKey)
 		}
 	}

@@ -58,7 +58,8 @@ func (c *schemaChecker) pruneObject(object map[string]json.RawMessage, want refl
 		fields := FieldsOf(want)
 		if fieldType, known := fields[name]; known {
 			// Some types refuse a null, where absence gives the default.
-			if object[name] = c.prune(object[name], fieldType, path.Child(name)); string(object[name]) == "null" {
+			object[name] = c.prune(object[name], fieldType, path.Child(name))
+			if string(object[name]) == "null" {
 				delete(object, name)
 			}
 		} else {

@@ -127,7 +127,8 @@ func makeGroup(input *Input, members *snapshot.Snapshot) *GroupReport {
 	}
 	group.stock = members.Forecast(input.Now)
 	group.Risks = group.findRisks(members)
-	if group.countsAllRevisions = countsAllRevisions(members.Group, plan.Order[len(plan.Order)-1].Pod); group.countsAllRevisions {
+	group.countsAllRevisions = countsAllRevisions(members.Group, plan.Order[len(plan.Order)-1].Pod)
+	if group.countsAllRevisions {
 		group.Notes = append(group.Notes, "A spread constraint counts old and new pods together, so a rollout can end uneven; "+perRevisionAdvice+".")
 	}
 	return group

@@ -64,7 +64,8 @@ func (g *GroupReport) sizes(domainOf domainFunc, others peers.Counts) iter.Seq[*
 			s.runLength = len(run)
 			for s.ofTied = len(run) - 1; s.ofTied >= 0; s.ofTied-- {
 				add(s.planned, g.order[len(g.order)-s.size].Pod, -1)
-				if s.size--; !yield(s) {
+				s.size--
+				if !yield(s) {
 					return
 				}
 			}

@@ -34,7 +34,8 @@ func probeAddress(podIP string) (netip.Addr, error) {
 		return netip.Addr{}, errors.New("it has no valid IP address")
 	}
 	zoned := address.Zone() != ""
-	if address = address.Unmap(); zoned || !address.IsGlobalUnicast() && !address.IsLoopback() || slices.Contains(metadataAddresses, address) {
+	address = address.Unmap()
+	if zoned || !address.IsGlobalUnicast() && !address.IsLoopback() || slices.Contains(metadataAddresses, address) {
 		return netip.Addr{}, fmt.Errorf("its address %s is refused", address)
 	}
 	return address, nil

@@ -87,7 +87,8 @@ func (r topologySpread) Start(group *rankers.Group) rankers.Simulation {
 	if len(s.all) == 0 {
 		return nil
 	}
-	if s.covered = rollout.coveredZones(group); s.covered != nil {
+	s.covered = rollout.coveredZones(group)
+	if s.covered != nil {
 		s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape, byDomain: true}))
 	}
 	return s
