@@ -103,8 +103,9 @@ func (p *polled) values() map[string]float64 {
 	return values
 }
 
-func (p *polled) key(name string) string {
-	return podKey(p.Index.Pod(types.NamespacedName{Namespace: metav1.NamespaceDefault, Name: name}))
+// key is that of the pod p.
+func (p *polled) key() string {
+	return podKey(p.Index.Pod(types.NamespacedName{Namespace: metav1.NamespaceDefault, Name: "p"}))
 }
 
 var _ = Describe("A poller", func() {
@@ -112,11 +113,11 @@ var _ = Describe("A poller", func() {
 	BeforeEach(func() { p = newPolled("{name: ResourceUsage, args: {interval: 15s}}") })
 
 	DescribeTable("keeps a busy pod's value until it expires, and reports the spell once", func(value float64, fault error, message string) {
-		p.answer(0, samples{p.key("p"): 8}, nil)
+		p.answer(0, samples{p.key(): 8}, nil)
 		Expect(p.takeChanges()).To(ConsistOf(model.Web))
 		var found samples
 		if value != 0 {
-			found = samples{p.key("p"): value}
+			found = samples{p.key(): value}
 		}
 		p.answer(59*time.Second, found, fault)
 		Expect(p.values()).To(Equal(map[string]float64{"p": 8}))
@@ -141,10 +142,10 @@ var _ = Describe("A poller", func() {
 	})
 
 	It("gives one plan the same values throughout", func() {
-		p.answer(0, samples{p.key("p"): 8}, nil)
+		p.answer(0, samples{p.key(): 8}, nil)
 		signals, pod := p.pollers.Readings(p.members()), p.members()[0].Pod
 		signals(p.poller.signal)
-		p.answer(interval, samples{p.key("p"): 64}, nil)
+		p.answer(interval, samples{p.key(): 64}, nil)
 		value, _ := signals(p.poller.signal)(pod)
 		Expect(value).To(Equal(8.0))
 	})
@@ -176,7 +177,7 @@ var _ = Describe("A poller", func() {
 		polls := make(chan context.Context, 10)
 		p.poller.collect = func(ctx context.Context, _ []*rankers.Pod) (samples, error) {
 			polls <- ctx
-			return samples{p.key("p"): 8}, nil
+			return samples{p.key(): 8}, nil
 		}
 		p.start()
 		Eventually(polls).Should(Receive())

@@ -91,7 +91,7 @@ var _ = Describe("InterPodAffinity", func() {
 		w := model.Ranking("{name: InterPodAffinity, args: {ignorePreferredTermsOfExistingPods: true}}")
 		w.Place(model.Web, on("a1 b1"), web)
 		w.Place("db", on("a1"), db)
-		Expect(w.Plan().Order[0].Ranker != "").To(Equal(counts))
+		Expect(w.Plan().Order[0].Ranker).To(Equal(map[bool]string{true: "InterPodAffinity"}[counts]))
 	},
 		Entry("does not count for a pod with no terms", false, none, fixture.Prefers(-10, near("web"))),
 		Entry("nor for a pod with only required terms", false, requires(true, near("absent")), fixture.Prefers(-10, near("web"))),
