@@ -45,8 +45,10 @@ type writeOrder struct {
 	rewrites []*rewrite
 	// spread is nil if there is no hard constraint to keep.
 	spread *spreadBySize
-	budget int
-	writes []Write
+	// slotBySlot is true once a repair has found no write that helps by itself.
+	slotBySlot bool
+	budget     int
+	writes     []Write
 }
 
 // orderWrites returns the writes that publish an order of ranked pods.
@@ -142,12 +144,18 @@ func (o *writeOrder) repair() {
 		ofSlot[r.slot.holder] = []int{r.slot.to}
 	}
 	// A pod's own new cost saves a second write. Failing that, any of its domain may help. Failing
-	// that, moving the slots one by one is sure to get there.
-	r, cost, harm := o.leastHarmful(o.rewrites, finalCost)
-	if harm >= 0 {
-		r, cost, harm = o.leastHarmful(o.rewrites, func(r *rewrite) []int { return ofDomain[r.domain] })
+	// that, moving the slots one by one is sure to get there, as long as no other write undoes it.
+	var r *rewrite
+	var cost int
+	if !o.slotBySlot {
+		var harm int64
+		r, cost, harm = o.leastHarmful(o.rewrites, finalCost)
+		if harm >= 0 {
+			r, cost, harm = o.leastHarmful(o.rewrites, func(r *rewrite) []int { return ofDomain[r.domain] })
+		}
+		o.slotBySlot = harm >= 0
 	}
-	if harm >= 0 {
+	if o.slotBySlot {
 		r, cost, _ = o.leastHarmful(o.rewrites, func(r *rewrite) []int { return ofSlot[r] })
 	}
 	o.spread.move(r.domain, r.from, cost)

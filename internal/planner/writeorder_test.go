@@ -42,6 +42,11 @@ func publishWatched(w *model.World, tainted *[]string, interrupted func() bool) 
 		request.TaintedNodes = *tainted
 		plan := planner.Make(request)
 		*tainted = sets.List(sets.New(*tainted...).Insert(plan.TaintedNodes...))
+		pods := sets.New[string]()
+		for _, write := range plan.Writes {
+			pods.Insert(write.Pod.Name)
+		}
+		Expect(len(plan.Writes)).To(BeNumerically("<=", 3*pods.Len()), "a repair, an exchange and the final cost")
 		finished := true
 		for _, write := range plan.Writes {
 			w.Apply([]planner.Write{write})
