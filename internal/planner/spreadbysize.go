@@ -142,6 +142,15 @@ func (s *spreadBySize) move(domain, from, to int) {
 	}
 }
 
+// outranked reports whether the finished order leaves the constraint again after having met it.
+func (s *spreadBySize) outranked() bool {
+	if s == nil {
+		return false
+	}
+	first := slices.Index(s.enforced, true)
+	return first < 0 || slices.Contains(s.enforced[first:], false)
+}
+
 // broken reports whether any cut is over maxSkew.
 func (s *spreadBySize) broken() bool {
 	if s == nil {

@@ -23,6 +23,9 @@ import (
 // for a thousand searches among 2,000 pods.
 const searchBudget = 4_000_000
 
+// fewRewrites is about what one pod that turns busy or idle causes.
+const fewRewrites = 6
+
 // rewrite is a pod that has a cost and needs another. Costs are indexes into writeOrder.costs.
 type rewrite struct {
 	pod      *rankers.Pod
@@ -69,6 +72,10 @@ func orderWrites(cluster *snapshot.Snapshot, order []Place, kept []rankers.Candi
 	}
 
 	o := newWriteOrder(cluster, order, kept)
+	// Where busy pods outrank the constraint, a few rewrites are not worth second writes to keep it.
+	if len(o.rewrites) <= fewRewrites && o.spread.outranked() {
+		o.spread = nil
+	}
 	for o.pairSlots() && o.budget > 0 && o.spread.broken() {
 		o.repair()
 	}
