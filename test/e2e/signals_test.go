@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -25,12 +26,12 @@ import (
 
 // loads plays the pods' own servers, each on a loopback address of its own and all on one port.
 type loads struct {
-	port   uint16
-	down   atomic.Bool
-	probes atomic.Int64
-	mutex  sync.Mutex
-	values map[string]float64
-	jitter *rand.Rand
+	port uint16
+	// Probes are answered with an error until there have been downUntil of them.
+	probes, downUntil atomic.Int64
+	mutex             sync.Mutex
+	values            map[string]float64
+	jitter            *rand.Rand
 }
 
 func serveLoads(pods []*corev1.Pod) *loads {
@@ -52,8 +53,7 @@ func serveLoads(pods []*corev1.Pod) *loads {
 
 func (l *loads) handler(pod string) http.HandlerFunc {
 	return func(response http.ResponseWriter, request *http.Request) {
-		l.probes.Add(1)
-		if l.down.Load() {
+		if l.probes.Add(1) <= l.downUntil.Load() {
 			http.Error(response, "down", http.StatusServiceUnavailable)
 			return
 		}
@@ -120,16 +120,17 @@ var _ = Describe("Signals", func() {
 		first.settle(w)
 		Expect(w.order()).To(Equal(w.names()))
 		first.Kill()
-		l.down.Store(true)
-		before := patches()
+		l.downUntil.Store(math.MaxInt64)
+		before, earlier := patches(), l.probes.Load()
 		o := startOperator()
 		l.rounds(5, 6)
 		Expect(patches()).To(Equal(before))
 		Expect(warnings(systemNamespace, "SignalFailed")()).To(ConsistOf(ContainSubstring("status 503")))
 		Expect(o.metric("downrank_signal_age_seconds", "HTTPProbe")).To(BeNumerically(">", 0.5))
 		o.settle(deploy("new", 3))
-		l.down.Store(false)
-		l.rounds(3, 6)
+		// It returns between two polls. Values for only some of the pods would rightly reorder them.
+		l.downUntil.Store(earlier + ((l.probes.Load()-earlier)/6+2)*6)
+		l.rounds(5, 6)
 		o.quiet()
 		Expect(patches()).To(Equal(before + 3))
 	})
