@@ -53,6 +53,13 @@ func describePolicy(rules *policy.Policy) string {
 			}
 			summary += ranker.Name
 		}
+		switch {
+		case profile.Guard == nil:
+		case profile.Guard.HoldBusyFor.Duration > 0:
+			summary += "; guarded, and holds busy pods for up to " + profile.Guard.HoldBusyFor.Duration.String()
+		default:
+			summary += "; guarded"
+		}
 	}
 	return summary
 }

@@ -19,6 +19,8 @@ const (
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is present while something that a person must mend prevents it.
 	ConditionStalled = "Stalled"
+	// ConditionHeld is present while the guard holds a scale-down for busy pods. The hold is counted from its lastTransitionTime.
+	ConditionHeld = "Held"
 )
 
 // PodGroupCost is the deletion order of the pods of one controller.

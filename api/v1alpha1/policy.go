@@ -30,6 +30,14 @@ type Profile struct {
 	IncludeSystemCritical bool             `json:"includeSystemCritical,omitempty"`
 	ForeignCosts          ForeignCostsMode `json:"foreignCosts,omitempty"`
 	Rankers               []RankerConfig   `json:"rankers"`
+	// Guard, if set, has each victim checked as it is deleted.
+	Guard *Guard `json:"guard,omitempty"`
+}
+
+// Guard configures that check. It takes effect where the operator serves its webhook.
+type Guard struct {
+	// HoldBusyFor is how long a scale-down may wait for busy pods, from its first refusal. The default is not at all.
+	HoldBusyFor metav1.Duration `json:"holdBusyFor,omitzero"`
 }
 
 // Match selects groups. Every field that is set must hold.

@@ -47,6 +47,8 @@ type ResourceUsageSource struct {
 	Resource corev1.ResourceName `json:"resource,omitempty"`
 	// Container limits the sum to one container.
 	Container string `json:"container,omitempty"`
+	// OnDemand reads the source only when the guard checks a scale-down.
+	OnDemand bool `json:"onDemand,omitempty"`
 }
 
 // PrometheusSource reads one instant query whose series name their pods by label.
@@ -59,6 +61,8 @@ type PrometheusSource struct {
 	PodLabel        string `json:"podLabel,omitempty"`
 	BearerTokenFile string `json:"bearerTokenFile,omitempty"`
 	CAFile          string `json:"caFile,omitempty"`
+	// OnDemand reads the source only when the guard checks a scale-down.
+	OnDemand bool `json:"onDemand,omitempty"`
 }
 
 // HTTPProbeSource reads a number from each pod's own IP.
@@ -69,7 +73,13 @@ type HTTPProbeSource struct {
 	Path    string `json:"path,omitempty"`
 	// Concurrency bounds the requests in flight.
 	Concurrency int32 `json:"concurrency,omitempty"`
+	// OnDemand reads the source only when the guard checks a scale-down.
+	OnDemand bool `json:"onDemand,omitempty"`
 }
+
+// LeavingHeader is "true" on the probe of a pod that the guard holds, or is about to let go. A worker
+// that takes no new job for some seconds after each such probe is never deleted in the middle of one.
+const LeavingHeader = "Downrank-Leaving"
 
 // LeaseSource gives 1 to a pod that holds a Lease in its namespace, and 0 to the others.
 type LeaseSource struct {

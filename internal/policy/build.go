@@ -36,6 +36,9 @@ var ownerKindAdvice = map[string]string{
 	"Node":             "mirror pods are never ranked",
 }
 
+// busyRankers are those whose value says whether a pod is at work.
+var busyRankers = []string{"PodHint", "HTTPProbe", "Prometheus", "ResourceUsage"}
+
 type builder struct {
 	schemaChecker
 	registry rankers.Registry
@@ -91,7 +94,7 @@ func (b *builder) choice(path *field.Path, value string, valid ...string) {
 
 func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 	profile := &Profile{
-		Name: source.Name, IncludeSystemCritical: source.IncludeSystemCritical,
+		Name: source.Name, IncludeSystemCritical: source.IncludeSystemCritical, Guard: source.Guard,
 		OverwriteForeignCosts: source.ForeignCosts == v1alpha1.ForeignCostsOverwrite,
 	}
 	switch name := path.Child("name"); {
@@ -107,13 +110,22 @@ func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 	b.choice(path.Child("foreignCosts"), string(cmp.Or(source.ForeignCosts, v1alpha1.ForeignCostsYield)),
 		string(v1alpha1.ForeignCostsYield), string(v1alpha1.ForeignCostsOverwrite))
 	b.match(profile, &source.Match, path.Child("match"))
+	if source.Guard != nil && source.Guard.HoldBusyFor.Duration < 0 {
+		b.add(field.Invalid(path.Child("guard", "holdBusyFor"), source.Guard.HoldBusyFor.Duration.String(), "must not be negative"))
+	}
 	allBuilt := true
 	for i := range source.Rankers {
 		ranker := b.ranker(&source.Rankers[i], path.Child("rankers").Index(i))
 		allBuilt = allBuilt && ranker != nil
 		if ranker != nil && ranker.Weight > 0 {
 			b.enlist(profile, ranker)
+			if onDemand(ranker.Traits.Signal) && source.Guard == nil {
+				b.add(field.Required(path.Child("guard"), ranker.Name+" has onDemand, so only a guard would read it; add guard: {}"))
+			}
 		}
+	}
+	if source.Guard != nil && source.Guard.HoldBusyFor.Duration > 0 && allBuilt && !slices.ContainsFunc(profile.Rankers, func(ranker *Ranker) bool { return ranker.MarksBusy }) {
+		b.fault(path.Child("guard", "holdBusyFor"), "needs a ranker that says which pods are busy: "+strings.Join(busyRankers, ", "))
 	}
 	if len(profile.Rankers) == 0 && allBuilt {
 		b.add(field.Required(path.Child("rankers"), "list at least one ranker with a weight above 0"))
@@ -223,6 +235,7 @@ func (r *Ranker) build(factory rankers.Factory, args []byte, path *field.Path) f
 		return broken("must implement exactly one of rankers.Independent and rankers.Dependent")
 	}
 	r.Traits = built.Traits()
+	r.MarksBusy = r.Independent != nil && slices.Contains(busyRankers, r.Name)
 	if r.Traits.Signal != nil && r.Traits.Signal.Schedule().Interval.Duration <= 0 {
 		return broken("must give its Traits.Signal a Polling.Interval above 0")
 	}
@@ -248,10 +261,26 @@ func (b *builder) enlist(profile *Profile, ranker *Ranker) {
 		b.fault(field.NewPath(ranker.Name), err.Error())
 	}
 	id := fmt.Sprintf("%s %T %s", profile.Name, ranker.Traits.Signal, settings)
-	at := slices.IndexFunc(profile.Signals, func(signal *Signal) bool { return signal.ID == id })
-	if at < 0 {
-		at = len(profile.Signals)
-		profile.Signals = append(profile.Signals, &Signal{ID: id, Profile: profile.Name, Ranker: ranker.Name, Source: ranker.Traits.Signal})
+	for _, other := range profile.Rankers {
+		if other.Signal != nil && other.Signal.ID == id {
+			ranker.Signal = other.Signal
+			return
+		}
 	}
-	ranker.Signal = profile.Signals[at]
+	ranker.Signal = &Signal{ID: id, Profile: profile.Name, Ranker: ranker.Name, Source: ranker.Traits.Signal, OnDemand: onDemand(ranker.Traits.Signal)}
+	if !ranker.Signal.OnDemand {
+		profile.Signals = append(profile.Signals, ranker.Signal)
+	}
+}
+
+func onDemand(source v1alpha1.SignalSource) bool {
+	switch source := source.(type) {
+	case *v1alpha1.HTTPProbeSource:
+		return source.OnDemand
+	case *v1alpha1.PrometheusSource:
+		return source.OnDemand
+	case *v1alpha1.ResourceUsageSource:
+		return source.OnDemand
+	}
+	return false
 }

@@ -44,7 +44,10 @@ type Profile struct {
 	// Rankers are sorted by tier. Those of weight 0 are left out.
 	Rankers []*Ranker
 	Reads   rankers.Input
+	// Signals are polled all the time. Those that only the guard reads are left out.
 	Signals []*Signal
+	// Guard is nil if victims are not checked.
+	Guard *v1alpha1.Guard
 	// PodAnnotations are those that its rankers read.
 	PodAnnotations []string
 	// Fingerprint is equal for profiles that rank alike, whatever they match.
@@ -68,15 +71,19 @@ type Ranker struct {
 	Dependent   rankers.Dependent
 	// Signal is nil unless the ranker reads one.
 	Signal *Signal
+	// MarksBusy is true if a value above 0 says that the pod is at work.
+	MarksBusy bool
 }
 
-// Signal is a source that one profile polls.
+// Signal is a source that one profile reads.
 type Signal struct {
 	// ID stays the same over edits of the policy that do not touch the source.
 	ID      string
 	Profile string
 	Ranker  string
 	Source  v1alpha1.SignalSource
+	// OnDemand is true if only the guard reads it.
+	OnDemand bool
 }
 
 // Profile returns the profile of that name, or nil.
@@ -92,7 +99,12 @@ func (p *Policy) ListsOwner(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(p.Profiles, func(profile *Profile) bool { return profile.ListsOwner(kind) })
 }
 
-// Signals returns the signals of all profiles.
+// Guards reports whether any profile has a guard.
+func (p *Policy) Guards() bool {
+	return slices.ContainsFunc(p.Profiles, func(profile *Profile) bool { return profile.Guard != nil })
+}
+
+// Signals returns the polled signals of all profiles.
 func (p *Policy) Signals() []*Signal {
 	var signals []*Signal
 	for _, profile := range p.Profiles {

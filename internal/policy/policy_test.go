@@ -62,12 +62,30 @@ var _ = Describe("Reading a policy", func() {
 
 	It("loads every sample", func() {
 		samples, err := filepath.Glob("../../config/samples/*.yaml")
-		Expect(samples, err).To(HaveLen(5))
+		Expect(samples, err).To(HaveLen(6))
 		for _, path := range samples {
 			source, err := os.ReadFile(path)
 			Expect(err).NotTo(HaveOccurred())
 			Expect(read(string(source))).To(HaveField("Profiles", Not(BeEmpty())), path)
 		}
+	})
+
+	DescribeTable("refuses a guard that could not do what it says", func(profile, fault string) {
+		Expect(faultsOf(fixture.Profiles("{name: p, " + profile + "}"))).To(ConsistOf(And(HavePrefix("profiles[0].guard"), ContainSubstring(fault))))
+	},
+		Entry(nil, "guard: , rankers: [{name: PodHint}]", "write guard: {} or leave it out"),
+		Entry(nil, "guard: true, rankers: [{name: PodHint}]", "must be a mapping"),
+		Entry(nil, "guard: {holdBusyFor: 30}, rankers: [{name: PodHint}]", "must be a duration"),
+		Entry(nil, "guard: {holdBusyFor: -1m}, rankers: [{name: PodHint}]", "must not be negative"),
+		Entry(nil, "guard: {holdBusyFor: 1m}, rankers: [{name: PodAge}]", "needs a ranker that says which pods are busy"),
+		Entry(nil, "rankers: [{name: HTTPProbe, args: {port: 80, onDemand: true}}]", "HTTPProbe has onDemand"),
+		Entry(nil, "rankers: [{name: ResourceUsage, args: {onDemand: true}}]", "ResourceUsage has onDemand"),
+		Entry(nil, "rankers: [{name: Prometheus, args: {address: 'http://p', query: q, onDemand: true}}]", "Prometheus has onDemand"),
+	)
+
+	It("polls no signal that is read on demand", func() {
+		rules, err := read(fixture.Profiles("{name: p, guard: {}, rankers: [{name: HTTPProbe, args: {port: 80, onDemand: true}}, {name: ResourceUsage}]}"))
+		Expect(rules.Signals(), err).To(ConsistOf(HaveField("Ranker", "ResourceUsage")))
 	})
 
 	It("lists every fault once, with its path and the nearest valid name", func() {

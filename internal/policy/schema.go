@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/text"
 )
 
@@ -57,6 +58,9 @@ func (c *schemaChecker) pruneObject(object map[string]json.RawMessage, want refl
 		}
 		fields := FieldsOf(want)
 		if fieldType, known := fields[name]; known {
+			if fieldType == reflect.TypeFor[*v1alpha1.Guard]() && string(object[name]) == "null" {
+				c.fault(path.Child(name), "has no value, which could mean on or off; write guard: {} or leave it out")
+			}
 			// Some types refuse a null, where absence gives the default.
 			object[name] = c.prune(object[name], fieldType, path.Child(name))
 			if string(object[name]) == "null" {
