@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"slices"
 	"time"
 
 	"github.com/downrank/downrank/internal/policy"
@@ -18,18 +17,7 @@ const reasonUnavailable = "not yet ready for minReadySeconds, so it goes before 
 // needsNoCostYet reports whether an unavailable pod is left with no cost. That already puts it first,
 // and spares a second write when it matures. A busy one gets a cost, to outlive the idle ones among them.
 func needsNoCostYet(request Request, profile *policy.Profile, member rankers.Candidate) bool {
-	return member.Pod.Cost.Origin == rankers.NoCost && request.Snapshot.AvailableAt(member.Pod).After(request.Now) && !busy(request, profile, member)
-}
-
-// busy reports whether a hint or a polled value asks that the pod be kept.
-func busy(request Request, profile *policy.Profile, member rankers.Candidate) bool {
-	return slices.ContainsFunc(profile.Rankers, func(ranker *policy.Ranker) bool {
-		if ranker.Independent == nil || !ranker.Traits.LowestFirst || ranker.Signal == nil && ranker.Traits.Reads&rankers.PodHint == 0 {
-			return false
-		}
-		value, ok := ranker.Independent.Value(withSignal([]rankers.Candidate{member}, ranker.Signal, request.Signals)[0], request.Now)
-		return ok && value > 0
-	})
+	return member.Pod.Cost.Origin == rankers.NoCost && request.Snapshot.AvailableAt(member.Pod).After(request.Now) && !activityOf(request, profile, member).Busy
 }
 
 // unavailableFirst orders the unavailable pods that do have a cost.

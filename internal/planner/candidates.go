@@ -39,7 +39,16 @@ func ignoresCost(request Request, pod *rankers.Pod) bool {
 	return !pod.Serving()
 }
 
-func findCandidates(request Request, profile *policy.Profile) candidates {
+// purpose says what an order is for.
+type purpose int
+
+const (
+	toPublish purpose = iota
+	// toGuard also ranks the unavailable pods that have no cost yet, since they are about to go.
+	toGuard
+)
+
+func findCandidates(request Request, profile *policy.Profile, use purpose) candidates {
 	members, overwrite := request.Snapshot.Members, profile.OverwriteForeignCosts
 	c := candidates{ranked: make([]rankers.Candidate, 0, len(members)), space: costSpace{ceiling: v1alpha1.MaxCost}}
 	for _, member := range members {
@@ -51,7 +60,7 @@ func findCandidates(request Request, profile *policy.Profile) candidates {
 			c.stayBelow(pod)
 		}
 		switch {
-		case ignoresCost(request, pod) || foreign && pod.Cost.Value <= 0 || needsNoCostYet(request, profile, member):
+		case ignoresCost(request, pod) || foreign && pod.Cost.Value <= 0 || use == toPublish && needsNoCostYet(request, profile, member):
 			c.first = append(c.first, member)
 			if cost := publishedCost(pod); cost != 0 {
 				c.space.taken = append(c.space.taken, cost)

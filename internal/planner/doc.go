@@ -17,4 +17,6 @@
 //     needs a write, just below 300 (costs.go). Several writes would be put in an order that is safe to
 //     interrupt (writeorder.go).
 //  6. If reasons are wanted, the scale-down is replayed to find which ranker decided each place (explain.go).
+//
+// The guard uses steps 2 to 4 for the victims of one scale-down that is under way (victims.go).
 package planner

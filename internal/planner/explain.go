@@ -32,9 +32,12 @@ func (r *ranking) explain(order []int, places []Place, detail Detail) {
 	}
 }
 
-// abstentions says why each ranker that needs no signal has no value for any pod.
+// abstentions says why a ranker has no value for any pod, unless that is a fault of its signal.
 func (r *ranking) abstentions() (notes []string) {
 	for i, p := range r.plugins {
+		if p.Signal != nil && p.Signal.OnDemand {
+			notes = append(notes, p.Name+" is read only when the guard checks a scale-down, which may then take other pods")
+		}
 		if p.Independent != nil && p.Signal == nil && !r.varies[i] && p.values[0] == abstained {
 			notes = append(notes, p.Name+" abstains for every pod: "+p.Independent.Reason(p.group.Candidates[0], p.group.Now))
 		}

@@ -126,7 +126,7 @@ func Make(request Request) Plan {
 
 func rank(request Request, profile *policy.Profile) Plan {
 	members := request.Snapshot.Members
-	parts := findCandidates(request, profile)
+	parts := findCandidates(request, profile, toPublish)
 	if parts.conflicts() {
 		blocker := parts.lowestForeign
 		plan := withdraw(members, profile, &Skip{ForeignCost, fmt.Sprintf(

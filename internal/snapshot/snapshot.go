@@ -34,6 +34,10 @@ var (
 func (x *Index) Snapshot(key GroupKey, reads rankers.Input) *Snapshot {
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
+	return x.snapshot(key, reads)
+}
+
+func (x *Index) snapshot(key GroupKey, reads rankers.Input) *Snapshot {
 	s := &Snapshot{Group: x.group(key), domains: map[string][]string{}, index: x}
 	if len(s.Members) == 0 {
 		return s
