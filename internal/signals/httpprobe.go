@@ -59,6 +59,11 @@ func newHTTPProbe(settings *v1alpha1.HTTPProbeSource) httpProbe {
 }
 
 func (p httpProbe) ask(ctx context.Context, pod *rankers.Pod) (float64, error) {
+	return p.send(ctx, pod, false)
+}
+
+// send can also tell the pod that it is leaving.
+func (p httpProbe) send(ctx context.Context, pod *rankers.Pod, leaving bool) (float64, error) {
 	address, err := probeAddress(pod.IP)
 	if err != nil {
 		return 0, err
@@ -67,6 +72,9 @@ func (p httpProbe) ask(ctx context.Context, pod *rankers.Pod) (float64, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+host+"/"+strings.TrimPrefix(p.Path, "/"), http.NoBody)
 	if err != nil {
 		return 0, err
+	}
+	if leaving {
+		request.Header.Set(v1alpha1.LeavingHeader, "true")
 	}
 	response, err := p.client.Do(request)
 	if err != nil {
