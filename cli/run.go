@@ -45,6 +45,9 @@ func newRun(registry rankers.Registry) *cobra.Command {
 	flags.StringVar(&options.MetricsCertDir, "metrics-cert-dir", "", "Folder with tls.crt and tls.key for metrics (default: a self-signed certificate)")
 	flags.StringVar(&options.ProbeAddress, "health-probe-bind-address", "0", "Address for /healthz and /readyz, such as :8081; 0 is off")
 	flags.StringVar(&options.PprofAddress, "pprof-bind-address", "0", "Address for Go profiles, such as 127.0.0.1:6060; 0 is off")
+	flags.StringVar(&options.GuardAddress, "guard-bind-address", "0", "Address for the guard's webhook at /guard, such as :9443; 0 is off")
+	flags.StringVar(&options.GuardCertDir, "guard-cert-dir", "", "Folder with tls.crt and tls.key for the guard, which are reloaded when they change")
+	flags.StringSliceVar(&options.GuardUsers, "guard-users", nil, "Users whose pod DELETEs the guard checks (default: the service accounts of the ReplicaSet and ReplicationController controllers, and system:kube-controller-manager)")
 	flags.IntVarP(&verbosity, "verbosity", "v", 0, "Log detail; 1 logs each plan")
 	logFormat.addTo(command, "log-format", "", "Log format")
 	cluster := addConnection(command, false)
@@ -76,6 +79,9 @@ func completeRun(command *cobra.Command, options *controllers.Options, policyCon
 	// An empty variable in a script must not widen the operator to the whole cluster.
 	if command.Flags().Changed("namespaces") && len(options.Namespaces) == 0 {
 		return errors.New("--namespaces is empty; leave the flag out to rank all namespaces")
+	}
+	if command.Flags().Changed("guard-users") && len(options.GuardUsers) == 0 {
+		return errors.New("--guard-users is empty; leave the flag out for the default")
 	}
 	for _, namespace := range options.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {

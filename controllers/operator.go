@@ -23,6 +23,7 @@ import (
 	"github.com/downrank/downrank/controllers/internal/clustercache"
 	"github.com/downrank/downrank/controllers/internal/cost"
 	"github.com/downrank/downrank/controllers/internal/events"
+	"github.com/downrank/downrank/controllers/internal/guard"
 	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/controllers/internal/status"
 	"github.com/downrank/downrank/internal/cleanup"
@@ -42,13 +43,18 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return fmt.Errorf("making clients: %w", err)
 	}
-	mgr, err := manager.New(config, managerOptions(log, options))
+	settings := managerOptions(log, options)
+	leader, err := electWithGuard(config, options, &settings)
+	if err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, settings)
 	if err != nil {
 		return fmt.Errorf("making the manager: %w", err)
 	}
 	recorder, stopEvents := events.Start(ctx, cluster.Typed.CoreV1())
 	defer stopEvents()
-	collectors, err := addControllers(mgr, cluster, recorder, options)
+	collectors, err := addControllers(mgr, cluster, recorder, leader, options)
 	if err != nil {
 		return err
 	}
@@ -63,7 +69,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 // addControllers wires the parts together, and returns their metrics. Changes flow from the policy
 // source and the cache to the cost controller, and from there to the writer and the status controller.
-func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.Recorder, options Options) ([]prometheus.Collector, error) {
+func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.Recorder, leader *guard.Leader, options Options) ([]prometheus.Collector, error) {
 	realClock := clock.RealClock{}
 	index := snapshot.NewIndex(realClock)
 	access, accessErr := signals.ClusterAccess(cluster, index, true)
@@ -73,7 +79,7 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 	}
 
 	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
-	policies := policysource.Warner{Source: source, Events: recorder}
+	policies := policysource.Warner{Source: source, Events: recorder, ServesGuard: options.servesGuard()}
 	cache := clustercache.New(clustercache.Options{Cluster: cluster, Index: index, Policies: policies, Clock: realClock})
 	writer := costwriter.New(costwriter.Options{Index: index, Patch: costwriter.Through(cluster.Metadata), Clock: realClock, QPS: options.WriteQPS})
 	costs := cost.New(cost.Options{
@@ -86,12 +92,24 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 	})
 	costs.OnReport = statuses.Notify
 
+	collectors := append(costs.Metrics(), writer.Metrics())
+	if options.servesGuard() {
+		ofGuard, err := addGuard(mgr, options, guard.Options{
+			Index: index, Synced: cache.Synced(), Policies: policies, Costs: costs, Writer: writer, Leader: leader,
+			ReadOwner: cluster.ReadOwner, Events: recorder, Clock: realClock,
+		}, statuses)
+		if err != nil {
+			return nil, err
+		}
+		collectors = append(collectors, ofGuard...)
+	}
+
 	for _, runnable := range []manager.Runnable{source, policies, cache, writer, costs, statuses} {
 		if err := mgr.Add(runnable); err != nil {
 			return nil, err
 		}
 	}
-	return append(costs.Metrics(), writer.Metrics()), errors.Join(
+	return collectors, errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("caches", func(*http.Request) error { return cache.Ready() }),
 	)

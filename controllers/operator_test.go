@@ -20,6 +20,9 @@ var _ = Describe("Run", func() {
 		Expect(Run(ctx, &rest.Config{}, options)).To(MatchError(ContainSubstring(message)))
 	},
 		Entry("a negative cap", Options{WriteQPS: -1}, "WriteQPS is -1"),
+		Entry("a guard with no certificate", Options{GuardAddress: "127.0.0.1:9443"}, "--guard-cert-dir"),
+		Entry("a guard with no port", Options{GuardAddress: "9443", GuardCertDir: "."}, `"9443" is not HOST:PORT`),
+		Entry("a guard whose certificate is missing", Options{GuardAddress: "127.0.0.1:9443", GuardCertDir: "absent"}, "reading the guard's certificate in absent"),
 		Entry("a bad namespace", Options{Namespaces: []string{"Shop"}}, `"Shop" is no namespace name`),
 	)
 

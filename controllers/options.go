@@ -3,9 +3,12 @@ package controllers
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +20,11 @@ import (
 )
 
 const defaultWriteQPS = 100
+
+// The last is the user of all controllers where they have no service accounts of their own.
+var defaultGuardUsers = []string{
+	"system:serviceaccount:kube-system:replicaset-controller", "system:serviceaccount:kube-system:replication-controller", "system:kube-controller-manager",
+}
 
 // Options configures the operator. The zero value ranks all namespaces with the built-in rankers, and listens on nothing.
 type Options struct {
@@ -42,6 +50,26 @@ type Options struct {
 	SecureMetrics bool
 	// MetricsCertDir holds tls.crt and tls.key. The default is a self-signed certificate.
 	MetricsCertDir string
+
+	// GuardAddress is where the guard's webhook listens. It is off if that is empty or "0".
+	GuardAddress string
+	// GuardCertDir holds its tls.crt and tls.key.
+	GuardCertDir string
+	// GuardUsers are those whose DELETEs it checks. The default is the ReplicaSet and ReplicationController controllers.
+	GuardUsers []string
+}
+
+func (o *Options) servesGuard() bool { return o.GuardAddress != "" && o.GuardAddress != "0" }
+
+func (o *Options) guardHostPort() (host string, port int, err error) {
+	host, number, err := net.SplitHostPort(o.GuardAddress)
+	if err == nil {
+		port, err = strconv.Atoi(number)
+	}
+	if err != nil || len(validation.IsValidPortNum(port)) > 0 {
+		return "", 0, fmt.Errorf("the guard's address %q is not HOST:PORT, such as :9443", o.GuardAddress)
+	}
+	return host, port, nil
 }
 
 // complete checks the options and fills in their defaults.
@@ -68,5 +96,15 @@ func (o *Options) complete() error {
 	o.Lease.Name = cmp.Or(o.Lease.Name, lease)
 	o.Lease.Namespace = cmp.Or(o.Lease.Namespace, o.PolicyConfigMap.Namespace, policy.DefaultConfigMap.Namespace)
 	o.MetricsAddress = cmp.Or(o.MetricsAddress, "0")
-	return nil
+	if !o.servesGuard() {
+		return nil
+	}
+	if len(o.GuardUsers) == 0 {
+		o.GuardUsers = defaultGuardUsers
+	}
+	if o.GuardCertDir == "" {
+		return errors.New("the guard needs a folder with tls.crt and tls.key; set --guard-cert-dir")
+	}
+	_, _, err := o.guardHostPort()
+	return err
 }

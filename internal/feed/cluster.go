@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -168,6 +169,24 @@ func (c *Cluster) Owners(index *snapshot.Index) []Feed {
 		)
 	}
 	return feeds
+}
+
+// ReadOwner asks the API server for a group's ReplicaSet or ReplicationController, and returns nil if it has gone.
+// It lists, since that is the right that the operator has.
+func (c *Cluster) ReadOwner(ctx context.Context, group snapshot.GroupKey) (*snapshot.Owner, error) {
+	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, group.Owner.Name).String()}
+	if group.OwnerKey().GroupKind == snapshot.ReplicationController {
+		list, err := c.Typed.CoreV1().ReplicationControllers(group.Namespace).List(ctx, options)
+		if err != nil || len(list.Items) == 0 || list.Items[0].UID != group.Owner.UID {
+			return nil, err
+		}
+		return controllerRecord(snapshot.ReplicationController, &list.Items[0]), nil
+	}
+	list, err := c.Typed.AppsV1().ReplicaSets(group.Namespace).List(ctx, options)
+	if err != nil || len(list.Items) == 0 || list.Items[0].UID != group.Owner.UID {
+		return nil, err
+	}
+	return replicaSetRecord(snapshot.ReplicaSet, &list.Items[0]), nil
 }
 
 func replicaSetRecord(kind schema.GroupKind, set *appsv1.ReplicaSet) *snapshot.Owner {

@@ -127,6 +127,14 @@ func (c *Controller) Planning() <-chan struct{} { return c.planning }
 // Report returns the group's report, or nil if it has not been planned.
 func (c *Controller) Report(key snapshot.GroupKey) *GroupReport { return c.tracker.reportOf(key) }
 
+// Pollers returns the pollers, which have values only on the leader.
+func (c *Controller) Pollers() *signals.Pollers { return c.pollers }
+
+// SetGuarded leaves a group's costs to the guard, or takes them back and plans the group anew.
+func (c *Controller) SetGuarded(key snapshot.GroupKey, guarded bool) {
+	c.tracker.setGuarded(key, guarded)
+}
+
 // signalObserver passes on what the pollers find.
 type signalObserver struct{ *Controller }
 

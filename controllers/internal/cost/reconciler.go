@@ -45,11 +45,17 @@ type reconciliation struct {
 	key     snapshot.GroupKey
 	now     time.Time
 	changes changes
+	// guarded is true while the guard has the group's costs.
+	guarded bool
 }
 
 // Reconcile implements reconcile.TypedReconciler. It sends no request, and so returns no error.
 func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reconcile.Result, error) {
-	rules, r := c.rules.Load(), c.tracker.take(key)
+	rules := c.rules.Load()
+	if rules == nil {
+		return reconcile.Result{}, nil
+	}
+	r := c.tracker.take(key)
 	before := r.report
 	c.followWrites(ctx, r)
 
@@ -58,7 +64,14 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	}
 	r.changedAt = earliest(r.changedAt, r.changes.since, r.changes.signalDue)
 	r.signalChanged = r.signalChanged || !r.changes.signalDue.IsZero()
-	if c.outdated(r, rules) {
+	if r.changes.guarded {
+		// The guard's victims need not be those of the order, and are no miss.
+		r.rules, r.replicas = nil, snapshot.UnknownReplicas
+	}
+	switch {
+	case r.guarded:
+		c.standAside(r)
+	case c.outdated(r, rules):
 		r.rules, r.replanAt, r.writing = nil, time.Time{}, false
 		// With a write in flight, the writer queues the group again when that has ended.
 		if c.Writer.Suspend(key) {
@@ -71,7 +84,7 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 			}
 			c.replan(ctx, r, rules, group)
 		}
-	} else {
+	default:
 		r.rules = rules
 		r.reads |= rules.MatchReads
 	}
@@ -81,6 +94,20 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 		c.OnReport(key)
 	}
 	return c.requeue(r, changesDue), nil
+}
+
+var guardAtWork = &Obstacle{Guarded, "The guard is choosing the victims of a scale-down"}
+
+// standAside drops the group's writes, which would undo the guard's.
+func (c *Controller) standAside(r *reconciliation) {
+	c.Writer.Suspend(r.key)
+	r.replanAt, r.changedAt, r.writing = time.Time{}, time.Time{}, false
+	if r.report == nil {
+		r.report = &GroupReport{PodCount: len(c.Index.Group(r.key).Members)}
+	}
+	if r.report.Obstacle != guardAtWork {
+		r.changeReport(func(report *GroupReport) { report.Obstacle, report.UnwrittenSince = guardAtWork, r.now })
+	}
 }
 
 func (c *Controller) requeue(r *reconciliation, changesDue time.Time) reconcile.Result {

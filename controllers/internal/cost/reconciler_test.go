@@ -26,6 +26,20 @@ var _ = Describe("The cost controller", func() {
 		h.deploy(model.Web)
 	})
 
+	It("leaves a group to the guard for as long as that takes, and then plans it anew", func() {
+		h.pass(time.Second)
+		first := h.firstVictim()
+		h.controller.SetGuarded(h.Group, true)
+		h.hint(first, "1")
+		h.pass(time.Hour)
+		Expect(h.firstVictim()).To(Equal(first))
+		Expect(h.gauge("downrank_write_wait_seconds")).To(BeZero())
+		h.controller.SetGuarded(h.Group, false)
+		h.pass(time.Second)
+		Expect(h.firstVictim()).NotTo(Equal(first))
+		Expect(h.report().Obstacle).To(BeNil())
+	})
+
 	Describe("queues a group", func() {
 		It("once for a burst, after gathering it, and not for its own writes", func() {
 			h.pass(shortestGather - time.Millisecond)

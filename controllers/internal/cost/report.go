@@ -14,8 +14,9 @@ import (
 
 // The reasons of a report, beside the planner's skip reasons and those of events.
 const (
-	Ranked = "Ranked"
-	Paused = "Paused"
+	Ranked  = "Ranked"
+	Paused  = "Paused"
+	Guarded = "Guarded"
 )
 
 // GroupReport is a group's last plan, and how far its writes have got. It never changes. One is kept for

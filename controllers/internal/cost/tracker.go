@@ -32,6 +32,8 @@ type changes struct {
 	tampered []*rankers.Pod
 	// signalDue is when a changed signal may rewrite the group, or zero.
 	signalDue time.Time
+	// guarded is true if the guard has had the group's costs, for however short a time.
+	guarded bool
 }
 
 // summary is what a reconcile leaves for others to read.
@@ -49,6 +51,8 @@ type trackedGroup struct {
 	// pending is nil while nothing has changed.
 	pending *changes
 	summary summary
+	// guarded is true while the guard has the group's costs.
+	guarded bool
 	// state belongs to the one worker that holds the group, and needs no lock.
 	state groupState
 }
@@ -146,6 +150,16 @@ func (t *tracker) signalChanged(key snapshot.GroupKey, minRewriteInterval time.D
 	})
 }
 
+func (t *tracker) setGuarded(key snapshot.GroupKey, guarded bool) {
+	t.with(key, func(group *trackedGroup) {
+		group.guarded, group.changes().guarded = guarded, true
+		// Until there is a policy to plan by, and with it a queue, every group is yet to be queued.
+		if t.queue != nil {
+			t.queue.Add(key, 0, priorityChanged)
+		}
+	})
+}
+
 func (t *tracker) writerIdle(key snapshot.GroupKey) {
 	t.with(key, func(*trackedGroup) { t.queue.Add(key, 0, priorityChanged) })
 }
@@ -153,7 +167,7 @@ func (t *tracker) writerIdle(key snapshot.GroupKey) {
 // take hands a worker the group and its changes. A signal that is not due yet stays behind.
 func (t *tracker) take(key snapshot.GroupKey) (pass *reconciliation) {
 	t.with(key, func(group *trackedGroup) {
-		pass = &reconciliation{key: key, now: t.clock.Now(), groupState: &group.state, summary: group.summary, changes: *group.changes()}
+		pass = &reconciliation{key: key, now: t.clock.Now(), groupState: &group.state, summary: group.summary, guarded: group.guarded, changes: *group.changes()}
 		group.pending = nil
 		if pass.now.Before(pass.changes.signalDue) {
 			group.changes().signalDue, pass.changes.signalDue = pass.changes.signalDue, time.Time{}
@@ -182,7 +196,7 @@ func (t *tracker) finish(key snapshot.GroupKey, result summary) (due time.Time) 
 func (t *tracker) forget(key snapshot.GroupKey) {
 	t.with(key, func(group *trackedGroup) {
 		group.summary, group.state = summary{}, groupState{}
-		if group.pending == nil || group.pending.inputs == 0 {
+		if !group.guarded && (group.pending == nil || group.pending.inputs == 0) {
 			delete(t.groups, key)
 		}
 	})

@@ -39,10 +39,7 @@ func (s *groupState) troubles() *trouble {
 
 func (c *Controller) warn(ctx context.Context, workload snapshot.GroupKey, about *Obstacle) {
 	logr.FromContextOrDiscard(ctx).Info("A group needs attention", "reason", about.Reason, "message", about.Message)
-	if owner := workload.Owner; owner.Kind != "" {
-		reference := &corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: workload.Namespace, Name: owner.Name, UID: owner.UID}
-		c.Events.Warn(reference, about.Reason, about.Message)
-	}
+	c.Events.WarnWorkload(workload, about.Reason, about.Message)
 }
 
 func (c *Controller) warnOfPlan(ctx context.Context, r *reconciliation, group *snapshot.Group, plan *planner.Plan) {

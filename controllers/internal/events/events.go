@@ -9,6 +9,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
 )
 
@@ -20,6 +21,8 @@ const (
 	InvalidHint     = "InvalidHint"
 	WriteFailed     = "WriteFailed"
 	Contended       = "Contended"
+	GuardOff        = "GuardOff"
+	WouldRefuse     = "WouldRefuse"
 )
 
 const longestMessage = 32 << 10
@@ -38,4 +41,11 @@ func Start(ctx context.Context, core typedcorev1.EventsGetter) (recorder Recorde
 // Warn raises a Warning.
 func (r Recorder) Warn(about *corev1.ObjectReference, reason, message string) {
 	r.Sink.Event(about, corev1.EventTypeWarning, reason, text.Shorten(text.Escape(message), longestMessage))
+}
+
+// WarnWorkload raises a Warning on a workload, unless it stands for pods with no controller.
+func (r Recorder) WarnWorkload(workload snapshot.GroupKey, reason, message string) {
+	if owner := workload.Owner; owner.Kind != "" {
+		r.Warn(&corev1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: workload.Namespace, Name: owner.Name, UID: owner.UID}, reason, message)
+	}
 }

@@ -46,9 +46,11 @@ func Await(ctx context.Context, source Source) *State {
 type Warner struct {
 	Source Source
 	Events events.Recorder
+	// ServesGuard is true if the operator serves the guard's webhook.
+	ServesGuard bool
 }
 
-// Start implements manager.Runnable. It reports each broken edit.
+// Start implements manager.Runnable. It reports each broken edit, and each with a guard that cannot work.
 func (r Warner) Start(ctx context.Context) error {
 	for {
 		state, replaced := r.Source.Current()
@@ -58,6 +60,10 @@ func (r Warner) Start(ctx context.Context) error {
 				consequence = "Nothing is written or removed until the policy is mended"
 			}
 			r.Events.Warn(&state.Object, events.InvalidPolicy, consequence+": "+state.Fault.Error())
+		}
+		if state != nil && state.Fault == nil && state.Policy.Guards() && !r.ServesGuard {
+			r.Events.Warn(&state.Object, events.GuardOff,
+				"A profile has a guard, but no victim is checked and no onDemand signal is read. Set the chart's guard.enabled, or --guard-bind-address")
 		}
 		select {
 		case <-ctx.Done():

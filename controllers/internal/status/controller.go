@@ -65,7 +65,9 @@ type Options struct {
 	Planning <-chan struct{}
 	// Report returns nil for a group that has not been planned.
 	Report func(snapshot.GroupKey) *cost.GroupReport
-	Clock  clock.Clock
+	// Hold returns the span of the guard's hold on a group, or zeros. It may be nil.
+	Hold  func(snapshot.GroupKey) (since, until time.Time)
+	Clock clock.Clock
 	// QPS caps the writes.
 	QPS float64
 }

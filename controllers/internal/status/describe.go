@@ -65,7 +65,7 @@ func conditionsOf(report *cost.GroupReport) []metav1.Condition {
 		return []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: cost.Ranked, Message: "The pods carry these costs"}}
 	case report.Obstacle == nil:
 		return notReady(reasonWriting, "The costs are being written", v1alpha1.ConditionReconciling)
-	case report.Obstacle.Reason == cost.Paused:
+	case report.Obstacle.Reason == cost.Paused, report.Obstacle.Reason == cost.Guarded:
 		return notReady(report.Obstacle.Reason, report.Obstacle.Message)
 	}
 	return notReady(report.Obstacle.Reason, report.Obstacle.Message, v1alpha1.ConditionStalled)

@@ -32,7 +32,9 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	name := types.NamespacedName{Namespace: key.Namespace, Name: v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)}
 	current := c.cache.get(name)
 	exists := current != nil && current.group() == key
-	if exists {
+	// A hold must be on record before the leader can be lost.
+	held := c.heldCondition(key)
+	if exists && (held == nil || current.records(held)) {
 		if wait := writeInterval - c.Clock.Since(current.writtenAt); wait > 0 {
 			return reconcile.Result{RequeueAfter: wait}, nil
 		}
@@ -41,19 +43,22 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	group, report := c.Index.Group(key), c.Report(key)
 	var status *v1alpha1.PodGroupCostStatus
 	switch {
-	case group.Owner != nil && group.Owner.Deleting, !exists && !needsObject(group, report):
+	case group.Owner != nil && group.Owner.Deleting, !exists && held == nil && !needsObject(group, report):
 		return reconcile.Result{}, nil
 	case len(group.Members) == 0:
 	case report == nil:
 		return reconcile.Result{}, nil
 	default:
 		// Writes that end soon are not worth a status of their own.
-		if report.Obstacle == nil && report.Skip == nil {
+		if report.Obstacle == nil && report.Skip == nil && held == nil {
 			if wait := writeInterval - c.Clock.Since(report.UnwrittenSince); wait > 0 {
 				return reconcile.Result{RequeueAfter: wait}, nil
 			}
 		}
 		status = statusOf(report, group)
+		if held != nil {
+			status.Conditions = append(status.Conditions, *held)
+		}
 		if exists && current.digest == digestOf(*status) {
 			return reconcile.Result{}, nil
 		}
@@ -143,7 +148,11 @@ func (c *Controller) stamp(status *v1alpha1.PodGroupCostStatus, current *publish
 	status.ObservedGeneration = current.generation
 	for i := range status.Conditions {
 		condition := &status.Conditions[i]
-		condition.ObservedGeneration, condition.LastTransitionTime = current.generation, metav1.NewTime(c.Clock.Now())
+		condition.ObservedGeneration = current.generation
+		if !condition.LastTransitionTime.IsZero() {
+			continue
+		}
+		condition.LastTransitionTime = metav1.NewTime(c.Clock.Now())
 		for _, old := range current.transitions {
 			if old.kind == condition.Type && old.status == condition.Status {
 				condition.LastTransitionTime = metav1.Unix(old.unix, 0)

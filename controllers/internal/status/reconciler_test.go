@@ -122,6 +122,19 @@ var _ = Describe("The status controller", func() {
 		Expect(server.stored.Status.Conditions[0].LastTransitionTime.Time).To(BeTemporally("==", since.Time), "Ready stayed False")
 	})
 
+	It("records a hold at once and with its own start, also for a single pod", func() {
+		after(0)
+		since := now.Now().Add(-time.Minute)
+		controller.Hold = func(snapshot.GroupKey) (time.Time, time.Time) { return since, since.Add(time.Hour) }
+		report.Skip = &planner.Skip{Reason: planner.TooFewPods}
+		Expect(after(time.Second)).To(BeZero())
+		Expect(server.stored.Status.Conditions).To(ContainElement(And(
+			HaveField("Type", v1alpha1.ConditionHeld), HaveField("LastTransitionTime.Time", BeTemporally("==", since)))))
+		controller.Hold = nil
+		after(time.Minute)
+		Expect(server.stored.Status.Conditions).To(HaveLen(1))
+	})
+
 	It("says Writing only of writes that last", func() {
 		report.UnwrittenSince = now.Now()
 		Expect(after(time.Second)).To(Equal(9 * time.Second))

@@ -1,0 +1,47 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/utils/ptr"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/snapshot"
+)
+
+// The start of a hold must outlast the operator's process. It is kept as a condition, which the CRD of
+// every release can store.
+
+// heldCondition returns nil unless the guard holds the group's scale-down.
+func (c *Controller) heldCondition(key snapshot.GroupKey) *metav1.Condition {
+	if c.Hold == nil {
+		return nil
+	}
+	since, until := c.Hold(key)
+	if since.IsZero() {
+		return nil
+	}
+	return &metav1.Condition{
+		Type: v1alpha1.ConditionHeld, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(since), Reason: "BusyPods",
+		Message: "The scale-down waits for busy pods until " + until.UTC().Format(time.RFC3339) + " at the latest",
+	}
+}
+
+func (p *published) records(condition *metav1.Condition) bool {
+	return slices.Contains(p.transitions, transition{condition.Type, condition.Status, condition.LastTransitionTime.Unix()})
+}
+
+// HeldSince asks the API server when the hold on a group began. It returns zero if none is on record.
+func HeldSince(ctx context.Context, objects Client, key snapshot.GroupKey) (time.Time, error) {
+	name := v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)
+	list, err := objects.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()})
+	if err != nil || len(list.Items) == 0 || publishedOf(&list.Items[0]).group() != key {
+		return time.Time{}, err
+	}
+	return ptr.Deref(meta.FindStatusCondition(list.Items[0].Status.Conditions, v1alpha1.ConditionHeld), metav1.Condition{}).LastTransitionTime.Time, nil
+}
