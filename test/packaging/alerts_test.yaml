@@ -19,6 +19,10 @@ tests:
       - {series: 'downrank_groups{job="d",state="Ranked"}', values: 40x120}
       - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+10x120}
       - {series: 'downrank_victims_total{job="d",outcome="missed"}', values: 0+1x120}
+      - {series: 'downrank_guard_verdicts_total{job="d",verdict="refused",reason="held"}', values: 0+5x120}
+      - {series: 'downrank_guard_verdicts_total{job="d",verdict="failed_open",reason="not_synced"}', values: 0x100 3x20}
+      - {series: 'downrank_guard_certificate_expiry_timestamp_seconds{job="d"}', values: 2592000x120}
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",name="another.example.com"}', values: 0+1x120}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 120m, exp_samples: []}
   - name: each fault fires its alert
@@ -33,6 +37,9 @@ tests:
       - {series: 'downrank_groups{job="d",state="Contended"}', values: 1x60}
       - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+1x60}
       - {series: 'downrank_victims_total{job="d",outcome="missed"}', values: 0+1x60}
+      - {series: 'downrank_guard_verdicts_total{job="d",verdict="failed_open",reason="timeout"}', values: 0+1x60}
+      - {series: 'apiserver_admission_webhook_fail_open_count{job="apiserver",name="guard.downrank.dev"}', values: 0+1x60}
+      - {series: 'downrank_guard_certificate_expiry_timestamp_seconds{job="d"}', values: 86400x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 60m
@@ -45,6 +52,8 @@ tests:
           - {labels: '{alertname="DownrankSignalStale"}', value: 1}
           - {labels: '{alertname="DownrankRivalWriter"}', value: 1}
           - {labels: '{alertname="DownrankVictimsMissed"}', value: 1}
+          - {labels: '{alertname="DownrankGuardFailsOpen"}', value: 2}
+          - {labels: '{alertname="DownrankGuardCertificateExpires"}', value: 1}
   - name: no replica at all counts as no leader
     interval: 1m
     input_series: [{series: 'up{job="d"}', values: 0x20}]

@@ -10,6 +10,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/downrank/downrank/internal/policy"
@@ -88,6 +90,63 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "--set=writeQPS=0", "writeQPS"),
 		Entry(nil, `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "PodAge", "wieght": 1}]}]`, "wieght"),
 	)
+
+	Describe("with the guard", func() {
+		const enabled, pem = "--set=guard.enabled=true", "-----BEGIN CERTIFICATE-----"
+		ofKind := func(manifests, kind string) []string {
+			return slices.DeleteFunc(objects(manifests), func(object string) bool {
+				var meta metav1.TypeMeta
+				return yaml.Unmarshal([]byte(object), &meta) != nil || !strings.HasSuffix(meta.Kind, kind)
+			})
+		}
+		webhookOf := func(args ...string) (configuration admissionregistrationv1.ValidatingWebhookConfiguration) {
+			Expect(yaml.UnmarshalStrict([]byte(ofKind(must(render(append(args, enabled)...)), "WebhookConfiguration")[0]), &configuration)).To(Succeed())
+			return configuration
+		}
+
+		It("grants no further right, and has no webhook unless asked", func() {
+			Expect(ofKind(must(render(enabled)), "Role")).To(And(HaveLen(2), Equal(ofKind(must(render()), "Role"))))
+			Expect(render()).NotTo(ContainSubstring("guard"))
+			Expect(render("--set=guard=null")).To(Equal(must(render())), "as after an upgrade with --reuse-values")
+		})
+
+		It("fails open, and leaves out kube-system and its own namespace unless asked", func() {
+			hook := webhookOf().Webhooks[0]
+			Expect(*hook.FailurePolicy).To(Equal(admissionregistrationv1.Ignore))
+			Expect(*hook.TimeoutSeconds).To(BeEquivalentTo(3))
+			Expect(metav1.FormatLabelSelector(hook.NamespaceSelector)).To(Equal("kubernetes.io/metadata.name notin (downrank-system,kube-system)"))
+			Expect(webhookOf("--set-json=guard.excludeNamespaces=[]", "--set=guard.includeOwnNamespace=true").Webhooks[0].NamespaceSelector).To(BeNil())
+			Expect(metav1.FormatLabelSelector(webhookOf("--set=namespaces={shop}").Webhooks[0].NamespaceSelector)).To(ContainSubstring("name in (shop)"))
+		})
+
+		It("takes its certificate from cert-manager", func() {
+			const source = "--set=guard.certificate.source=certManager"
+			Expect(webhookOf(source).Annotations).To(HaveKeyWithValue("cert-manager.io/inject-ca-from", "downrank-system/downrank-guard"))
+			rendered := must(render(enabled, source))
+			Expect(ofKind(rendered, "Secret")).To(BeEmpty())
+			Expect(ofKind(rendered, "Issuer")).To(HaveLen(1))
+			for _, kind := range []string{"Certificate", "Deployment"} {
+				Expect(ofKind(rendered, kind)).To(ConsistOf(ContainSubstring(`"secretName":"downrank-guard-issued"`)))
+			}
+			Expect(ofKind(must(render(enabled, source, "--set=guard.certificate.issuerRef.name=own")), "Issuer")).To(BeEmpty())
+		})
+
+		It("takes it from a named Secret", func() {
+			values := "--set=guard.certificate.source=secret,guard.certificate.secretName=own,guard.certificate.caBundle=" + pem
+			Expect(webhookOf(values).Webhooks[0].ClientConfig.CABundle).To(BeEquivalentTo(pem))
+			Expect(ofKind(must(render(enabled, values)), "Deployment")).To(ConsistOf(ContainSubstring(`"secretName":"own"`)))
+		})
+
+		DescribeTable("refuses a certificate that could not work", func(values, message string) {
+			Expect(render(enabled, "--set="+values)).Error().To(MatchError(ContainSubstring(message)))
+		},
+			Entry(nil, "guard.certificate.source=secret", "needs guard.certificate.secretName"),
+			Entry(nil, "guard.certificate.source=secret,guard.certificate.secretName=own", "needs guard.certificate.caBundle"),
+			Entry(nil, "guard.certificate.secretName=own", "need guard.certificate.source=secret"),
+			Entry(nil, "guard.certificate.issuerRef.name=own", "needs guard.certificate.source=certManager"),
+			Entry(nil, "guard.certificate.source=secret,guard.certificate.secretName=own,guard.certificate.caBundle=LS0t", "caBundle"),
+		)
+	})
 
 	It("has alerts that fire when they should, and not before", func(ctx SpecContext) {
 		Expect(programs.Output(ctx, ".", must(programs.Prometheus(ctx))["promtool"], "test", "rules", "alerts_test.yaml")).To(ContainSubstring("SUCCESS"))

@@ -65,6 +65,30 @@ admissionPolicies:
   exemptUsers: []
   exemptGroups: []
 
+# The webhook that checks each victim, for the profiles that have a guard. See docs/queue-workers.md.
+guard:
+  enabled: false
+  # The API server must be able to reach the pods on this port, and so must the replicas each other.
+  port: 9443
+  # The users that scale workloads down. No other DELETE reaches the webhook.
+  users:
+    - system:serviceaccount:kube-system:replicaset-controller
+    - system:serviceaccount:kube-system:replication-controller
+    - system:kube-controller-manager
+  excludeNamespaces: [kube-system]
+  # Also check the pods of the release's own namespace.
+  includeOwnNamespace: false
+  webhookAnnotations: {}
+  certificate:
+    # chart makes one for ten years, and keeps it over upgrades. Or certManager, or secret.
+    source: chart
+    # For certManager, such as {kind: ClusterIssuer, name: internal}. If empty, the certificate is self-signed.
+    issuerRef: {}
+    # For secret: one with tls.crt and tls.key, for the name RELEASE-guard.NAMESPACE.svc.
+    secretName: ""
+    # For secret: its CA as PEM text. Leave it empty if one of webhookAnnotations has it injected.
+    caBundle: ""
+
 metrics:
   # auto is on, except with namespaces: checking a scraper's token takes a cluster-wide right.
   enabled: auto

@@ -62,3 +62,20 @@ groups:
         annotations:
           summary: Scale-downs often delete other pods than the order named.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankvictimsmissed
+      - alert: DownrankGuardFailsOpen
+        # The API server counts the calls that never arrived.
+        expr: |
+          sum by (job) (increase(downrank_guard_verdicts_total{verdict="failed_open"}[10m])) > 0
+          or sum by (job) (increase(apiserver_admission_webhook_fail_open_count{name="guard.downrank.dev"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The guard lets pods go unchecked, so busy ones are not held.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankguardfailsopen
+      - alert: DownrankGuardCertificateExpires
+        expr: min by (job) (downrank_guard_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The guard's certificate ends within a week. No victim is checked after that.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankguardcertificateexpires

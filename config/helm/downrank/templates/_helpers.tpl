@@ -35,6 +35,23 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- if or (eq $enabled "true") (and (eq $enabled "auto") (not .Values.namespaces)) }}true{{ end -}}
 {{- end -}}
 
+{{/* An upgrade with --reuse-values may have no guard value at all. */}}
+{{- define "downrank.guard" -}}
+{{- if (.Values.guard).enabled }}true{{ end -}}
+{{- end -}}
+
+{{- define "downrank.guardSecret" -}}
+{{- with .Values.guard.certificate -}}
+{{- if eq .source "secret" -}}
+{{- required "guard.certificate.source=secret needs guard.certificate.secretName" .secretName -}}
+{{- else if or .secretName .caBundle -}}
+{{- fail "guard.certificate.secretName and caBundle need guard.certificate.source=secret" -}}
+{{- else -}}
+{{- include "downrank.fullname" $ }}-guard{{ if eq .source "certManager" }}-issued{{ end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Takes the root, then a ranker's name. Gives "true" if a profile has that ranker switched on. */}}
 {{- define "downrank.usesRanker" -}}
 {{- $name := index . 1 -}}

@@ -1,6 +1,7 @@
 {{- $name := include "downrank.fullname" . }}
 {{- $metrics := include "downrank.metrics" . }}
 {{- $cert := and $metrics .Values.metrics.certSecret }}
+{{- $guard := include "downrank.guard" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -53,6 +54,11 @@ spec:
             {{- if $cert }}
             - --metrics-cert-dir=/etc/downrank/metrics
             {{- end }}
+            {{- if $guard }}
+            - --guard-bind-address=[$(POD_IP)]:{{ .Values.guard.port }}
+            - --guard-cert-dir=/etc/downrank/guard
+            - {{ printf "--guard-users=%s" (join "," .Values.guard.users) | quote }}
+            {{- end }}
             {{- with .Values.namespaces }}
             - --namespaces={{ join "," . }}
             {{- end }}
@@ -66,6 +72,11 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef: {resource: limits.memory, divisor: "1"}
+            {{- if $guard }}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -73,6 +84,13 @@ spec:
             - {name: probes, containerPort: 8081}
             {{- if $metrics }}
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+            {{- end }}
+            {{- if $guard }}
+            - {name: guard, containerPort: {{ .Values.guard.port }}}
+          # The Service must stop sending calls first, since one that fails admits a held pod.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
@@ -89,6 +107,10 @@ spec:
           {{- if $cert }}
           {{- $mounts = append $mounts (dict "name" "metrics-cert" "mountPath" "/etc/downrank/metrics" "readOnly" true) }}
           {{- $volumes = append $volumes (dict "name" "metrics-cert" "secret" (dict "secretName" $cert)) }}
+          {{- end }}
+          {{- if $guard }}
+          {{- $mounts = append $mounts (dict "name" "guard-cert" "mountPath" "/etc/downrank/guard" "readOnly" true) }}
+          {{- $volumes = append $volumes (dict "name" "guard-cert" "secret" (dict "secretName" (include "downrank.guardSecret" .))) }}
           {{- end }}
           {{- with $mounts }}
           volumeMounts: {{- toYaml . | nindent 12 }}

@@ -1,0 +1,113 @@
+{{- if include "downrank.guard" . }}
+{{- $guard := .Values.guard }}
+{{- $name := printf "%s-guard" (include "downrank.fullname" .) }}
+{{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
+{{- $secret := include "downrank.guardSecret" . }}
+{{- $annotations := deepCopy ($guard.webhookAnnotations | default dict) }}
+{{- $caBundle := $guard.certificate.caBundle | default "" | b64enc }}
+{{- if and $guard.certificate.issuerRef (ne $guard.certificate.source "certManager") }}
+{{- fail "guard.certificate.issuerRef needs guard.certificate.source=certManager" }}
+{{- end }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "downrank.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "downrank.selectorLabels" . | nindent 4 }}
+  ports:
+    - {name: guard, port: {{ $guard.port }}, targetPort: guard}
+
+{{- if eq $guard.certificate.source "chart" }}
+{{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data }}
+{{- if not $data }}
+{{- $authority := genCAWithKey "downrank" 3650 (genPrivateKey "ecdsa") }}
+{{- $serving := genSignedCertWithKey "downrank-guard" nil (list $host) 3650 $authority (genPrivateKey "ecdsa") }}
+{{- $data = dict "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $serving.Cert) "tls.key" (b64enc $serving.Key) }}
+{{- end }}
+{{- $caBundle = get $data "ca.crt" }}
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/tls
+metadata:
+  name: {{ $secret }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "downrank.labels" . | nindent 4 }}
+data: {{- toYaml $data | nindent 2 }}
+
+{{- else if eq $guard.certificate.source "certManager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+{{- if not $guard.certificate.issuerRef }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "downrank.labels" . | nindent 4 }}
+spec:
+  selfSigned: {}
+{{- end }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "downrank.labels" . | nindent 4 }}
+spec:
+  secretName: {{ $secret }}
+  commonName: downrank-guard
+  dnsNames: [{{ $host }}]
+  # With the same key, a renewed self-signed certificate is trusted before and after the CA is injected again.
+  privateKey: {algorithm: ECDSA, rotationPolicy: Never}
+  issuerRef: {{ $guard.certificate.issuerRef | default (dict "kind" "Issuer" "name" $name) | toJson }}
+
+{{- else if not (or $caBundle $annotations) }}
+{{- fail "guard.certificate.source=secret needs guard.certificate.caBundle, or guard.webhookAnnotations that have it injected" }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: {{ include "downrank.uniqueName" . }}-guard
+  labels: {{- include "downrank.labels" . | nindent 4 }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+  - name: guard.downrank.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    sideEffects: NoneOnDryRun
+    clientConfig:
+      service: {namespace: {{ quote .Release.Namespace }}, name: {{ $name }}, port: {{ $guard.port }}, path: /guard}
+      {{- with $caBundle }}
+      caBundle: {{ . }}
+      {{- end }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: scaling-controller
+        expression: {{ printf "request.userInfo.username in %s" (toJson $guard.users) | toJson }}
+      # A namespace is emptied by deleting a whole collection, which has no name.
+      - name: one-pod
+        expression: has(request.name) && request.name != ""
+    {{- $excluded := $guard.excludeNamespaces | default list }}
+    {{- if not $guard.includeOwnNamespace }}
+    {{- $excluded = append $excluded .Release.Namespace | uniq }}
+    {{- end }}
+    {{- if or $excluded .Values.namespaces }}
+    namespaceSelector:
+      matchExpressions:
+        {{- with $excluded }}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson . }}}
+        {{- end }}
+        {{- with .Values.namespaces }}
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+        {{- end }}
+    {{- end }}
+{{- end }}
