@@ -128,7 +128,7 @@ var _ = Describe("The chart", func() {
 		var operators []operator
 		for range 2 {
 			own := newNamespace()
-			_, kubeconfig := installRelease("downrank", own, "crd: {install: false}\nnamespaces: ["+own+"]")
+			kubeconfig := installRelease(own, "crd: {install: false}\nnamespaces: ["+own+"]").Kubeconfig
 			DeferCleanup(func() { helm("uninstall", "downrank", "--namespace", own) })
 			Expect(accountCan(own+":downrank", "list pods -n "+namespace)).To(BeFalse())
 			Expect(accountCan(own+":downrank", "create tokenreviews")).To(BeFalse())
@@ -145,7 +145,7 @@ var _ = Describe("The chart", func() {
 	})
 
 	It("ranks the other namespaces when one of an instance's is closed to it", func() {
-		_, kubeconfig := installRelease("downrank", namespace, "crd: {install: false}\nnamespaces: ["+namespace+"]")
+		kubeconfig := installRelease(namespace, "crd: {install: false}\nnamespaces: ["+namespace+"]").Kubeconfig
 		DeferCleanup(func() { helm("uninstall", "downrank", "--namespace", namespace) })
 		o := operator{must(cluster.LaunchOperator(local.Dir, binary, kubeconfig, nil, append(chartArgs(namespace), "--namespaces=deleted")...))}
 		DeferCleanup(o.Kill)
@@ -157,7 +157,8 @@ var _ = Describe("The chart", func() {
 		kubectl("create", "serviceaccount", "-n", namespace, "scraper")
 		useValues("metrics: {readers: [{namespace: " + namespace + ", name: scraper}]}")
 		o := startOperator("--metrics-secure=true")
-		scraper, _ := tokenOf(namespace, "scraper")
+		scraper, _, err := local.Account(ctx, namespace, "scraper")
+		Expect(err).NotTo(HaveOccurred())
 		//nolint:gosec // The operator's certificate is self-signed, and it is on loopback.
 		httpClient := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 		status := func(token string) int {
@@ -185,8 +186,9 @@ var _ = Describe("The chart", func() {
 
 	It("has a dashboard, alerts and a metrics page that fit what the operator exposes", func() {
 		DeferCleanup(func() { kubectl("delete", "lease", "-n", systemNamespace, "downrank") })
+		installGuard()
 		rankBy("{name: NodeConsolidation}")
-		o, w := startOperator("--leader-elect"), deploy("web", 3)
+		o, w := startGuard("--leader-elect"), deploy("web", 3)
 		prometheus := startPrometheus(o.MetricsAddress)
 		o.settle(w)
 		exposed := must(o.Metrics(ctx))

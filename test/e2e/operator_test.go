@@ -20,10 +20,14 @@ var policyName = client.ObjectKey{Namespace: systemNamespace, Name: "downrank"}
 
 type operator struct{ *cluster.Operator }
 
-// launch starts an operator, and fails the spec if it ever panics, races or lacks a right.
+// launch starts an operator, and supervise fails the spec if it ever panics, races or lacks a right.
 func launch(program, kubeconfig string, args ...string) operator {
 	GinkgoHelper()
-	o := operator{must(cluster.LaunchOperator(local.Dir, program, kubeconfig, nil, args...))}
+	return supervise(must(cluster.LaunchOperator(local.Dir, program, kubeconfig, nil, args...)))
+}
+
+func supervise(launched *cluster.Operator) operator {
+	o := operator{launched}
 	DeferCleanup(func() {
 		o.Kill()
 		if CurrentSpecReport().Failed() {

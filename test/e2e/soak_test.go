@@ -5,13 +5,19 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
+	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/testenv/cluster"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 )
 
@@ -21,21 +27,23 @@ var (
 )
 
 var _ = Describe("A soak", func() {
-	It("keeps the invariants through scaling, rollouts, taints, readiness flaps and kills", func() {
+	It("keeps the invariants through scaling, rollouts, taints, readiness flaps and kills, with the guard on", func() {
 		random := rand.New(rand.NewPCG(*soakSeed, 0))
 		addGrid(2)
+		installGuard()
+		guardBuiltin()
 		all := []workload{deploy("zoned", 9, fixture.HardZones), deploy("both", 9, fixture.SoftZones, softHosts), deploy("plain", 9)}
 		sizes := []int{9, 9, 9}
 		// One pod carries someone else's cost throughout.
 		steady := deploy("steady", 4)
 		foreign := steady.Pods()[0]
 		annotate(foreign, v1alpha1.CostAnnotation, "-5")
-		o := startOperator()
+		o := startGuard()
 
 		disturb := func() {
 			at := random.IntN(len(all))
 			w, node := all[at], fixture.Grid(2)[random.IntN(6)]
-			switch action := random.IntN(7); action {
+			switch action := random.IntN(8); action {
 			case 0, 1:
 				sizes[at] = 3 + random.IntN(15)
 				Expect(w.Scale(ctx, sizes[at])).To(Succeed())
@@ -53,7 +61,27 @@ var _ = Describe("A soak", func() {
 				setReady(pod, corev1.ConditionTrue)
 			case 6:
 				o.Kill()
-				o = startOperator()
+				o = startGuard()
+			case 7:
+				// The published order is out of date, and the guard may die while it corrects that.
+				Expect(w.AwaitRollout(ctx, sizes[at])).To(Succeed())
+				first := w.byCost()[0]
+				sizes[at] = max(3, sizes[at]-1-random.IntN(4))
+				hint(first, 1)
+				w.shrink(sizes[at])
+				killed := random.IntN(2) == 0
+				if killed {
+					time.Sleep(time.Duration(random.IntN(60)) * time.Millisecond)
+					o.Kill()
+				}
+				Eventually(w.Pods).WithTimeout(mostDelay).Should(HaveLen(sizes[at]))
+				Expect(client.IgnoreNotFound(admin.Patch(ctx, first.DeepCopy(), client.RawPatch(types.MergePatchType,
+					fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, v1alpha1.HintAnnotation))))).To(Succeed())
+				if killed {
+					o = startGuard()
+				} else {
+					Expect(w.names()).To(ContainElement(first.Name))
+				}
 			}
 		}
 
@@ -69,6 +97,7 @@ var _ = Describe("A soak", func() {
 			o.settle(all...)
 			expectRight()
 			Expect(patches()-before).To(BeNumerically("<=", 3*4*18), "no write storm")
+			Expect(longestRefusal()).To(BeNumerically("<=", mostDelay), "the guard delays no scale-down for long")
 			Expect(steady.costs()).To(HaveKeyWithValue(foreign.Name, int32(-5)))
 			for at, w := range all {
 				costs := slices.Sorted(maps.Values(w.costs()))
@@ -80,3 +109,22 @@ var _ = Describe("A soak", func() {
 		}
 	})
 })
+
+// longestRefusal is the longest time from a ReplicaSet's refused DELETE to its next that went through.
+// A scale-down that was called off has none.
+func longestRefusal() (longest time.Duration) {
+	waitingSince := map[string]time.Time{}
+	for _, request := range requests(cluster.Request.ByController) {
+		name := request.ObjectRef.Name
+		owner := name[:strings.LastIndex(name, "-")]
+		since, waiting := waitingSince[owner]
+		switch {
+		case request.Status.Code == http.StatusForbidden && !waiting:
+			waitingSince[owner] = request.Time
+		case request.Status.Code != http.StatusForbidden && waiting:
+			longest = max(longest, request.Answered.Sub(since))
+			delete(waitingSince, owner)
+		}
+	}
+	return longest
+}

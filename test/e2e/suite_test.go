@@ -13,10 +13,8 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,10 +28,11 @@ import (
 const systemNamespace = "downrank-system"
 
 var (
-	ctx   = context.Background()
-	local *cluster.Cluster
-	admin client.Client
-	root  string
+	ctx     = context.Background()
+	local   *cluster.Cluster
+	admin   client.Client
+	root    string
+	release *cluster.Release
 	// binary is the built command, and accountKubeconfig the chart's service account's.
 	binary, accountKubeconfig, accountToken string
 	// namespace is new for each spec.
@@ -120,29 +119,18 @@ func applyForSpec(manifests string) {
 
 func helm(args ...string) {
 	GinkgoHelper()
-	state := filepath.Join(local.Dir, "helm")
-	must(programs.Output(ctx, root, must(programs.Tool(ctx, "helm")), append(args, "--kubeconfig", local.Kubeconfig,
-		"--repository-cache", state, "--repository-config", state+".yaml")...))
+	Expect(local.Helm(ctx, args...)).To(Succeed())
 }
 
-// installRelease keeps the chart's own pods off the specs' nodes; the operator runs beside the cluster.
-func installRelease(name, releaseNamespace, values string) (token, kubeconfig string) {
+func installRelease(releaseNamespace, values string) *cluster.Release {
 	GinkgoHelper()
-	helm("upgrade", "--install", name, "config/helm/downrank", "--namespace", releaseNamespace, "--force-conflicts", "--reset-values",
-		"--set", "nodeSelector.pool=none", "--values", tempFile(values))
-	return tokenOf(releaseNamespace, name)
-}
-
-func tokenOf(accountNamespace, name string) (token, kubeconfig string) {
-	GinkgoHelper()
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
-	token = must(local.Client.CoreV1().ServiceAccounts(accountNamespace).CreateToken(ctx, name, request, metav1.CreateOptions{})).Status.Token
-	return token, must(local.KubeconfigFor(token))
+	return must(local.Install(ctx, releaseNamespace, "downrank", values))
 }
 
 func installChart(values string) {
 	GinkgoHelper()
-	accountToken, accountKubeconfig = installRelease("downrank", systemNamespace, values)
+	release = installRelease(systemNamespace, values)
+	accountToken, accountKubeconfig = release.Token, release.Kubeconfig
 }
 
 // useValues upgrades the release for one spec.

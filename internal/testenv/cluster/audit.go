@@ -14,7 +14,8 @@ const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
-  - {level: None, users: [admin, "system:apiserver"]}
+  - {level: Metadata, users: ["` + ControllerUser + `"], verbs: [delete], resources: [{resources: [pods]}]}
+  - {level: None, users: [admin, "system:apiserver", "` + ControllerUser + `"]}
   - {level: Metadata, verbs: [create, update, patch, delete]}
   - {level: Metadata, verbs: [list], resources: [{group: metrics.k8s.io}]}
 `
@@ -32,7 +33,10 @@ type Request struct {
 // PatchesPod reports whether the request, successful or not, patches a pod.
 func (r Request) PatchesPod() bool { return r.Verb == "patch" && r.ObjectRef.Resource == "pods" }
 
-// Audit reads the API server's audit log, which holds the requests of all but the administrator.
+// ByController reports whether the request is a controller's DELETE of a pod.
+func (r Request) ByController() bool { return r.User.Username == ControllerUser }
+
+// Audit reads the API server's audit log. It holds nothing of the administrator's, and of the controllers only their pod DELETEs.
 type Audit struct {
 	path     string
 	mutex    sync.Mutex

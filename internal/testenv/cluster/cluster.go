@@ -27,6 +27,10 @@ import (
 // OperatorUser has all rights, as the administrator has, but its writes are counted.
 const OperatorUser = "operator"
 
+// ControllerUser is the controller manager's. As in a cluster whose controllers have no service accounts
+// of their own, it is also that of the garbage collector and the namespace controller.
+const ControllerUser = "system:kube-controller-manager"
+
 const startTimeout = 2 * time.Minute
 
 // The node lifecycle controller is left out, since it would taint the simulated nodes.
@@ -50,14 +54,17 @@ type Cluster struct {
 	Kubeconfig string
 	// OperatorKubeconfig is OperatorUser's.
 	OperatorKubeconfig string
-	Programs           programs.Set
-	Kubelet            *Kubelet
-	Audit              *Audit
+	// Controller acts as ControllerUser.
+	Controller kubernetes.Interface
+	Programs   programs.Set
+	Kubelet    *Kubelet
+	Audit      *Audit
 
-	env           []string
-	processes     []*Process
-	apiServer     *Process
-	apiServerArgs []string
+	controllerKubeconfig string
+	env                  []string
+	processes            []*Process
+	apiServer            *Process
+	apiServerArgs        []string
 }
 
 // Start installs what is missing and starts a cluster with no nodes.
@@ -90,11 +97,11 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.startStorage(ctx, addresses[0], "http://"+addresses[1], "http://"+addresses[2]); err != nil || options.StorageOnly {
 		return c, err
 	}
-	shared := []string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"}
-	if _, err := c.start("kube-controller-manager", append(shared, "--controllers="+controllers)...); err != nil {
+	shared := []string{"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"}
+	if _, err := c.start("kube-controller-manager", append(shared, "--kubeconfig="+c.controllerKubeconfig, "--controllers="+controllers)...); err != nil {
 		return nil, err
 	}
-	if _, err := c.start("kube-scheduler", shared...); err != nil {
+	if _, err := c.start("kube-scheduler", append(shared, "--kubeconfig="+c.Kubeconfig)...); err != nil {
 		return nil, err
 	}
 	c.Kubelet, err = startKubelet(context.WithoutCancel(ctx), c.Client)
@@ -120,8 +127,9 @@ func (c *Cluster) writeFiles(address string) error {
 	if err != nil {
 		return err
 	}
-	adminToken, operatorToken := rand.Text(), rand.Text()
-	tokens := fmt.Sprintf("%s,admin,admin,system:masters\n%s,%s,operator,system:masters\n", adminToken, operatorToken, OperatorUser)
+	adminToken, operatorToken, controllerToken := rand.Text(), rand.Text(), rand.Text()
+	tokens := fmt.Sprintf("%s,admin,admin,system:masters\n%s,%s,operator,system:masters\n%s,%s,controller,system:masters\n",
+		adminToken, operatorToken, OperatorUser, controllerToken, ControllerUser)
 	for name, content := range map[string][]byte{
 		"tls.crt": certificate, "tls.key": key, "signing.key": signingKey, "tokens.csv": []byte(tokens), "audit-policy.yaml": []byte(auditPolicy),
 	} {
@@ -131,10 +139,14 @@ func (c *Cluster) writeFiles(address string) error {
 	}
 	c.Audit = &Audit{path: c.path("audit.log")}
 	c.Config = &rest.Config{Host: "https://" + address, BearerToken: adminToken, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1}
-	var errs [3]error
+	asController := rest.CopyConfig(c.Config)
+	asController.BearerToken = controllerToken
+	var errs [5]error
 	c.Client, errs[0] = kubernetes.NewForConfig(c.Config)
 	c.Kubeconfig, errs[1] = c.KubeconfigFor(adminToken)
 	c.OperatorKubeconfig, errs[2] = c.KubeconfigFor(operatorToken)
+	c.controllerKubeconfig, errs[3] = c.KubeconfigFor(controllerToken)
+	c.Controller, errs[4] = kubernetes.NewForConfig(asController)
 	return errors.Join(errs[:]...)
 }
 
@@ -170,7 +182,7 @@ func (c *Cluster) startStorage(ctx context.Context, address, etcdURL, peerURL st
 	}
 	c.apiServerArgs = []string{
 		"--etcd-servers=" + etcdURL, "--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.77.0.0/16",
 		"--tls-cert-file=" + c.path("tls.crt"), "--tls-private-key-file=" + c.path("tls.key"),
 		"--token-auth-file=" + c.path("tokens.csv"), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://" + address, "--service-account-key-file=" + c.path("signing.key"),
@@ -206,6 +218,17 @@ func (c *Cluster) RestartAPIServer(ctx context.Context, away time.Duration) erro
 // Kubectl runs kubectl as the administrator, and returns its output.
 func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 	return programs.Output(ctx, "", c.Programs["kubectl"], append([]string{"--kubeconfig", c.Kubeconfig, "--cache-dir", c.path("kubectl")}, args...)...)
+}
+
+// Helm runs Helm as the administrator, in the project's root.
+func (c *Cluster) Helm(ctx context.Context, args ...string) error {
+	root, rootErr := programs.Root()
+	helm, helmErr := programs.Tool(ctx, "helm")
+	if err := errors.Join(rootErr, helmErr); err != nil {
+		return err
+	}
+	_, err := programs.Output(ctx, root, helm, append(args, "--kubeconfig", c.Kubeconfig, "--repository-cache", c.path("helm"), "--repository-config", c.path("helm.yaml"))...)
+	return err
 }
 
 // Stop ends all the cluster's processes and removes its files.

@@ -30,13 +30,38 @@ type Kubelet struct {
 	client kubernetes.Interface
 	queue  workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	stop   func()
+
+	mutex sync.Mutex
+	// runtimes are by namespace.
+	runtimes map[string]Runtime
+}
+
+// Runtime plays the containers of a namespace's pods.
+type Runtime interface {
+	// Start returns the pod's IP. It may be called again for the same pod.
+	Start(*corev1.Pod) (ip string, err error)
+	// Stop is called when the pod is deleted.
+	Stop(*corev1.Pod)
+}
+
+// SetRuntime is for the pods that start from now on.
+func (k *Kubelet) SetRuntime(namespace string, runtime Runtime) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	k.runtimes[namespace] = runtime
+}
+
+func (k *Kubelet) runtimeOf(pod *corev1.Pod) Runtime {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	return k.runtimes[pod.Namespace]
 }
 
 func startKubelet(ctx context.Context, clientset kubernetes.Interface) (*Kubelet, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	informer := coreinformers.NewPodInformer(clientset, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	k := &Kubelet{
-		Pods: corelisters.NewPodLister(informer.GetIndexer()), client: clientset,
+		Pods: corelisters.NewPodLister(informer.GetIndexer()), client: clientset, runtimes: map[string]Runtime{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](20*time.Millisecond, time.Second)),
 	}
 	var running sync.WaitGroup
@@ -72,6 +97,9 @@ func (k *Kubelet) notice(old, pod *corev1.Pod) {
 	// A duration that is absent or malformed means at once.
 	switch {
 	case pod.DeletionTimestamp != nil && (replaced || old.DeletionTimestamp == nil):
+		if runtime := k.runtimeOf(pod); runtime != nil {
+			runtime.Stop(pod)
+		}
 		takes, _ := time.ParseDuration(pod.Annotations[fixture.StopsAfter])
 		k.queue.AddAfter(client.ObjectKeyFromObject(pod), min(takes, time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second))
 	case pod.Spec.NodeName != "" && (replaced || old.Spec.NodeName == ""):
@@ -93,7 +121,13 @@ func (k *Kubelet) sync(ctx context.Context, name types.NamespacedName) error {
 			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
 		})
 	case pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending:
-		return PatchStatus(ctx, k.client, pod, fixture.RunningStatus(pod, time.Now()))
+		status := fixture.RunningStatus(pod, time.Now())
+		if runtime := k.runtimeOf(pod); runtime != nil {
+			if status.PodIP, err = runtime.Start(pod); err != nil {
+				return err
+			}
+		}
+		return PatchStatus(ctx, k.client, pod, status)
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ import (
 type Operator struct {
 	*Process
 	MetricsAddress, ProbeAddress, PprofAddress string
+	// GuardAddress is empty unless it serves the guard.
+	GuardAddress string
 }
 
 // LaunchOperator starts the binary's run command. Later args override the defaults.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -119,4 +120,14 @@ func FreeAddresses(count int) ([]string, error) {
 		addresses = append(addresses, listener.Addr().String())
 	}
 	return addresses, nil
+}
+
+// FreePort returns a port that nothing listens on at 127.0.0.1, and so most likely nowhere on loopback.
+func FreePort() (uint16, error) {
+	addresses, err := FreeAddresses(1)
+	if err != nil {
+		return 0, err
+	}
+	address, err := netip.ParseAddrPort(addresses[0])
+	return address.Port(), err
 }
