@@ -1,4 +1,4 @@
-// Demo runs the same scale-downs on the local cluster without and with the operator.
+// Demo runs the same scale-downs on the local cluster without and with the operator: first for zones, then for busy workers.
 package main
 
 import (
@@ -6,25 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"text/tabwriter"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/downrank/downrank/internal/testenv/cluster"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/programs"
 )
 
-const (
-	nodesPerZone = 2
-	from, to     = 12, 3
-	// cordoned is cordoned after the pods are placed.
-	cordoned = "b2"
-)
-
-var apps = []string{"cart", "checkout", "search", "gateway", "profile", "reviews"}
+const nodesPerZone = 2
 
 func main() {
 	cluster.Main(func(ctx context.Context) error {
@@ -42,81 +31,14 @@ func demo(ctx context.Context, local *cluster.Cluster) error {
 	if err := local.AddNodes(ctx, fixture.Grid(nodesPerZone)...); err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "Scaling down without Downrank")
-	stock, err := scaleDown(ctx, local, "stock", func(context.Context) error { return nil })
-	if err != nil {
+	if err := zones(ctx, local, binary); err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "Scaling down with Downrank")
-	operator, err := cluster.LaunchOperator(local.Dir, binary, local.OperatorKubeconfig, nil)
-	if err != nil {
-		return err
-	}
-	defer operator.Kill()
-	if err := operator.AwaitReady(ctx); err != nil {
-		return err
-	}
-	ranked, err := scaleDown(ctx, local, "ranked", operator.AwaitQuiet)
-	if err != nil {
-		return err
-	}
-	return show(stock, ranked)
+	return busyWorkers(ctx, local, binary)
 }
 
-// scaleDown returns each app's survivors.
-func scaleDown(ctx context.Context, local *cluster.Cluster, namespace string, settle func(context.Context) error) (survivors [][]*corev1.Pod, err error) {
-	if err := local.AddNamespace(ctx, namespace); err != nil {
-		return nil, err
-	}
-	var workloads []cluster.Workload
-	for _, app := range apps {
-		workload, err := local.Deploy(ctx, namespace, app, from, fixture.HardZones, fixture.Spread(corev1.LabelHostname, corev1.ScheduleAnyway))
-		if err == nil {
-			err = workload.Await(ctx, from)
-		}
-		if err != nil {
-			return nil, err
-		}
-		workloads = append(workloads, workload)
-	}
-	if _, err := local.Kubectl(ctx, "cordon", cordoned); err != nil {
-		return nil, err
-	}
-	if err := settle(ctx); err != nil {
-		return nil, err
-	}
-	for _, workload := range workloads {
-		if err := errors.Join(workload.Scale(ctx, to), workload.Await(ctx, to)); err != nil {
-			return nil, err
-		}
-		survivors = append(survivors, workload.Pods())
-	}
-	_, err = local.Kubectl(ctx, "uncordon", cordoned)
-	return survivors, errors.Join(err, local.Empty(ctx, namespace))
-}
-
-func show(stock, ranked [][]*corev1.Pod) error {
-	var rows strings.Builder
-	rows.WriteString("\tSTOCK KUBERNETES\t\tDOWNRANK\n\tzones a/b/c\tnodes\tzones a/b/c\tnodes\n")
-	for i, app := range apps {
-		fmt.Fprintf(&rows, "%s\t%s\t%s\n", app, describe(stock[i]), describe(ranked[i]))
-	}
-	fmt.Printf("\nSurvivors of %d -> %d replicas, with a hard zone maxSkew of 1 and node %s cordoned\n\n", from, to, cordoned)
+func printTable(rows string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	_, err := table.Write([]byte(rows.String()))
+	_, err := table.Write([]byte(rows + "\n"))
 	return errors.Join(err, table.Flush())
-}
-
-func describe(pods []*corev1.Pod) string {
-	zones := fixture.PerZone(pods)
-	spread := fmt.Sprintf("%d/%d/%d", zones[0], zones[1], zones[2])
-	if slices.Min(zones) == 0 {
-		spread += " zone lost"
-	}
-	var nodes []string
-	for _, pod := range pods {
-		nodes = append(nodes, pod.Spec.NodeName)
-	}
-	slices.Sort(nodes)
-	return spread + "\t" + strings.Join(nodes, " ")
 }
