@@ -22,11 +22,11 @@ func (r *ranking) explain(order []int, places []Place, detail Detail) {
 		case decider != nil:
 			place.Ranker, place.Reason = decider.Name, decider.reason(pod)
 		case at == len(order)-1:
-			place.Reason = "the last pod that Downrank ranks"
+			place.Reason = "no other ranked pod is left by then"
 		case !best:
-			place.Reason = "keeps its place, since a more even spread over nodes is not worth a write"
+			place.Reason = "another pod would even out the nodes slightly more, which is not worth a write"
 		default:
-			place.Reason = "ties with all later pods"
+			place.Reason = "at its turn, all pods that are left are equally good victims"
 		}
 		s.remove(pod)
 	}

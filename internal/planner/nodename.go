@@ -37,5 +37,5 @@ func (r byNodeName) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
 }
 
 func (byNodeName) Reason(c rankers.Candidate, _ time.Time) string {
-	return "of the nodes that tie, " + c.Pod.NodeName + " is first by name"
+	return "several nodes are equally good to empty, and " + c.Pod.NodeName + " is first by name"
 }

@@ -65,7 +65,7 @@ var _ = Describe("Combining rankers", func() {
 		w.Pod("cordoned", "b1")
 		w.Pod("plain", "c1")
 		w.Pod("released", "c1", hint("-1"))
-		Expect(w.Plan().Order).To(HaveExactElements(HaveField("Reason", "has hint -1"), HaveField("Ranker", "NodeDraining"), HaveField("Ranker", "PodHint"), HaveField("Ranker", "")))
+		Expect(w.Plan().Order).To(HaveExactElements(HaveField("Reason", "its hint annotation is -1, and lower hints go first"), HaveField("Ranker", "NodeDraining"), HaveField("Ranker", "PodHint"), HaveField("Ranker", "")))
 	})
 
 	It("notes a ranker that abstains for every pod", func() {

@@ -122,9 +122,9 @@ func (r *expression) Reason(c rankers.Candidate, now time.Time) string {
 	case err != nil:
 		return "the expression failed: " + err.Error()
 	case r.traits.Reads&rankers.Clock != 0:
-		return "by the expression" // its value would differ at each re-plan
+		return "the policy's expression, which reads the clock, puts it first" // its value would differ at each re-plan
 	}
-	return fmt.Sprintf("the expression gives %g", value)
+	return fmt.Sprintf("the policy's expression gives %g for it", value)
 }
 
 func (r *expression) evaluate(c rankers.Candidate, now time.Time) (float64, error) {

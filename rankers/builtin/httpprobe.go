@@ -24,5 +24,5 @@ func newHTTPProbe(source v1alpha1.HTTPProbeSource, path *field.Path) (rankers.Ra
 	if source.Concurrency < 1 || source.Concurrency > 256 {
 		faults = append(faults, field.Invalid(path.Child("concurrency"), source.Concurrency, "must be from 1 to 256"))
 	}
-	return polledLoad{source: &source, what: "the HTTP probe"}, faults
+	return polledLoad{source: &source, what: "its HTTP probe"}, faults
 }

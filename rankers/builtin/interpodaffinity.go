@@ -214,7 +214,7 @@ func (s *affinitySimulation) Reason(pod int) string {
 		return slices.Min(reasons)
 	}
 	value, _ := s.Value(pod)
-	return "served by pod affinity with weight " + strconv.FormatFloat(0-value, 'f', -1, 64)
+	return "its place meets pod affinity worth " + strconv.FormatFloat(0-value, 'f', -1, 64) + ", and pods that meet less go first"
 }
 
 func (f force) describe(others int32) string {
@@ -222,5 +222,5 @@ func (f force) describe(others int32) string {
 	if !f.term.Anti {
 		return "no pod in its " + domain + " meets its required pod affinity"
 	}
-	return fmt.Sprintf("shares its %s with %s against anti-affinity", domain, text.Count(int(others), "pod"))
+	return fmt.Sprintf("shares its %s with %s that anti-affinity should keep away", domain, text.Count(int(others), "pod"))
 }

@@ -84,7 +84,7 @@ var _ = Describe("InterPodAffinity", func() {
 		w := model.Ranking("{name: InterPodAffinity}")
 		w.Place(model.Web, on("a1 a1 a1 a1 b1 b1 b1 c1"), fixture.Prefers(-100, near("web")))
 		Expect(w.Survivors(3)).To(Equal(on("a1 b1 c1")))
-		Expect(w.Plan().Order[0].Reason).To(Equal("shares its node with 3 pods against anti-affinity"))
+		Expect(w.Plan().Order[0].Reason).To(Equal("shares its node with 3 pods that anti-affinity should keep away"))
 	})
 
 	DescribeTable("with ignorePreferredTermsOfExistingPods, as in the scheduler, the db's term", func(counts bool, web, db fixture.PodOption) {

@@ -34,5 +34,5 @@ func (r nodeAffinity) Reason(c rankers.Candidate, now time.Time) string {
 	if value < 0 {
 		return "its node no longer meets its required node affinity"
 	}
-	return fmt.Sprintf("prefers its node with weight %g", value)
+	return fmt.Sprintf("its node meets preferred node affinity worth %g, and pods on less preferred nodes go first", value)
 }

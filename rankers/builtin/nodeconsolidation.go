@@ -77,7 +77,7 @@ func (s *consolidationSimulation) Remove(pod int, reclassed func(int)) {
 
 func (s *consolidationSimulation) Reason(pod int) string {
 	if !s.candidates[pod].HasSignal {
-		return "its node cannot be removed"
+		return "its node cannot be removed, so emptying it gains nothing"
 	}
-	return fmt.Sprintf("node %s is about %s from empty", s.candidates[pod].Pod.NodeName, text.Count(s.load(pod), "pod"))
+	return fmt.Sprintf("its node %s holds about %s, and the emptiest nodes are freed first", s.candidates[pod].Pod.NodeName, text.Count(s.load(pod), "pod"))
 }

@@ -53,13 +53,13 @@ func (r podHint) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
 
 func (r podHint) Reason(c rankers.Candidate, now time.Time) string {
 	if hint, given := c.Pod.Hint(); given {
-		return fmt.Sprintf("has hint %d", hint)
+		return fmt.Sprintf("its hint annotation is %d, and lower hints go first", hint)
 	}
 	switch value, _ := r.Value(c, now); {
 	case value > 0:
-		return "matches the keep selector"
+		return "its labels match the policy's keep selector"
 	case value < 0:
-		return "matches the release selector"
+		return "its labels match the policy's release selector"
 	}
-	return "has no hint to stay, as others have"
+	return "other pods ask to stay by a hint or label, and it does not"
 }

@@ -39,11 +39,11 @@ func (polledLoad) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
 func (r polledLoad) Reason(c rankers.Candidate, _ time.Time) string {
 	switch {
 	case !c.HasSignal:
-		return "no value for " + r.what + ", so it counts as busy"
+		return r.what + " gave no value, so it counts as busy"
 	case c.Signal == 0:
-		return "idle by " + r.what
+		return r.what + " shows that it is idle"
 	}
-	return fmt.Sprintf("%s is about %.3g%s", r.what, c.Signal, r.unit)
+	return fmt.Sprintf("%s shows a load of about %.3g%s", r.what, c.Signal, r.unit)
 }
 
 // completePolling checks the timing and fills in its defaults.

@@ -19,5 +19,5 @@ func (priority) Value(c rankers.Candidate, _ time.Time) (float64, bool) {
 }
 
 func (priority) Reason(c rankers.Candidate, _ time.Time) string {
-	return fmt.Sprintf("has priority %d", c.Pod.Priority)
+	return fmt.Sprintf("its priority is %d, and lower priorities go first", c.Pod.Priority)
 }

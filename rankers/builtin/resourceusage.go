@@ -14,9 +14,9 @@ import (
 // newResourceUsage deletes first the pod that uses the least CPU or memory.
 func newResourceUsage(source v1alpha1.ResourceUsageSource, path *field.Path) (rankers.Ranker, field.ErrorList) {
 	source.Resource = cmp.Or(source.Resource, corev1.ResourceCPU)
-	ranker, idleBelow := polledLoad{source: &source, what: "CPU use", unit: " cores"}, 0.01
+	ranker, idleBelow := polledLoad{source: &source, what: "its CPU use", unit: " cores"}, 0.01
 	if source.Resource == corev1.ResourceMemory {
-		ranker.what, ranker.unit, idleBelow = "memory use", " MiB", 0
+		ranker.what, ranker.unit, idleBelow = "its memory use", " MiB", 0
 	}
 	return ranker, slices.Concat(
 		checkChoice(path.Child("resource"), string(source.Resource), string(corev1.ResourceCPU), string(corev1.ResourceMemory)),

@@ -41,7 +41,7 @@ var _ = Describe("TopologySpread", func() {
 		w.Place(model.Web, on("a1 a1 a1 a2 b1 b2 c1"))
 		Expect(w.Survivors(5)).To(Equal(on("a1 a2 b1 b2 c1")))
 		Expect(w.Zones(3)).To(Equal([]int{1, 1, 1}))
-		Expect(w.Plan().Order[0].Reason).To(Equal("its zone (a) has 4 pods, its node 3"))
+		Expect(w.Plan().Order[0].Reason).To(Equal("its zone (a) has 4 pods, and its node has 3"))
 	})
 
 	It("puts hard constraints before soft ones, and fewer domains first", func() {

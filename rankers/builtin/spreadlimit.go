@@ -98,16 +98,16 @@ func (s *spreadLimitSimulation) Value(pod int) (float64, bool) {
 
 func (s *spreadLimitSimulation) Reason(pod int) string {
 	if s.losesZone(pod) {
-		return "the last pod in zone " + s.zones.name(pod)
+		return "it is the last pod in zone " + s.zones.name(pod)
 	}
 	limits := s.limits[s.rules[pod]].skews
 	for _, limit := range limits {
 		if skew := limit.skewWithout(pod); skew > limit.constraint.MaxSkew {
-			return fmt.Sprintf("leaves a %s skew of %d, over maxSkew %d", domainWord(limit.constraint.TopologyKey), skew, limit.constraint.MaxSkew)
+			return fmt.Sprintf("deleting it leaves a %s skew of %d, over maxSkew %d", domainWord(limit.constraint.TopologyKey), skew, limit.constraint.MaxSkew)
 		}
 	}
 	if len(limits) > 0 {
-		return "its removal keeps the skew within maxSkew"
+		return "it can go without breaking a spread constraint or emptying a zone, unlike some others"
 	}
-	return "its removal gives up no zone early"
+	return "it can go without emptying a zone, unlike some others"
 }

@@ -22,7 +22,7 @@ func (taintToleration) Reason(c rankers.Candidate, _ time.Time) string {
 	if keys := untoleratedTaints(c); len(keys) > 0 {
 		return "does not tolerate its node's taint " + strings.Join(keys, ", ")
 	}
-	return "no untolerated taint"
+	return "tolerates all its node's taints"
 }
 
 func untoleratedTaints(c rankers.Candidate) []string {

@@ -235,16 +235,16 @@ func (s *topologySpreadSimulation) Reason(pod int) string {
 		case len(level.names) == 0:
 			continue
 		case !ok:
-			return "its node counts for no " + domainWord(level.key)
+			return "its node is in no " + domainWord(level.key) + " that the pods are spread over"
 		case reason != "":
-			return fmt.Sprintf("%s, its %s %d", reason, domainWord(level.key), count)
+			return fmt.Sprintf("%s, and its %s has %d", reason, domainWord(level.key), count)
 		}
 		reason = fmt.Sprintf("its %s (%s) has %s", domainWord(level.key), level.name(pod), text.Count(int(count), "pod"))
 		if level.shares != nil {
 			reason += fmt.Sprintf(" for a share of %g", level.shares[level.domainOf[pod]])
 		}
 		if s.steers(&level) {
-			return fmt.Sprintf("%s and %d of the new revision; its going makes room for the next", reason, level.steering.newPods[pod])
+			return fmt.Sprintf("%s and %d of the new revision; deleting it makes room for the next new pod", reason, level.steering.newPods[pod])
 		}
 	}
 	return reason

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/controllers/internal/guard"
 	"github.com/downrank/downrank/internal/testenv/cluster"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/programs"
@@ -41,7 +42,7 @@ var _ = Describe("The guard", Ordered, ContinueOnFailure, func() {
 		Expect(w.names()).To(ConsistOf(pods[0].Name, pods[1].Name))
 		Expect(fleet.Told()).To(ConsistOf(pods[2].Name))
 		Eventually(warnings(namespace, "FailedDelete")).Should(ContainElement(ContainSubstring(
-			"pod %s is busy (the HTTP probe is about 1), so pod %s goes instead", pods[0].Name, pods[2].Name)))
+			"pod %s is busy (its HTTP probe shows a load of about 1), so pod %s goes instead", pods[0].Name, pods[2].Name)))
 		Eventually(w.refusal).Should(BeEmpty())
 		o.quiet()
 		Expect(patches() - before).To(Equal(1))
@@ -192,7 +193,7 @@ var _ = Describe("The guard", Ordered, ContinueOnFailure, func() {
 			o.settle(w)
 			names := w.names()
 			w.shrink(1)
-			Eventually(w.refusal).Should(ContainSubstring("is busy (has hint 1)"))
+			Eventually(w.refusal).Should(ContainSubstring("is busy (its hint annotation is 1,"))
 			Eventually(heldSince).ShouldNot(BeZero())
 			w.shrink(2)
 			Eventually(o.heldPods).Should(BeZero())

@@ -50,7 +50,7 @@ type Place struct {
 type Obstacle struct{ Reason, Message string }
 
 // longestReason keeps a custom ranker's words from filling the memory and the status.
-const longestReason = 120
+const longestReason = 160
 
 func reportOf(group *snapshot.Group, plan *planner.Plan) *GroupReport {
 	report := &GroupReport{PodCount: len(group.Members), Skip: plan.Skip, Order: make([]Place, len(plan.Order))}
