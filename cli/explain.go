@@ -6,38 +6,37 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/sets"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/report"
-	"github.com/downrank/downrank/internal/snapshot"
-	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
 
 //go:embed example.yaml
 var exampleCluster string
 
-var kindAliases = map[string]string{"deploy": "deployment", "rs": "replicaset", "rc": "replicationcontroller", "po": "pod", "sts": "statefulset", "ds": "daemonset"}
-
-// subject is what explain is asked about. Its kind is in lower case.
-type subject struct{ kind, name string }
-
 func newExplain(registry rankers.Registry) *cobra.Command {
 	command := &cobra.Command{
 		Use: "explain [KIND/NAME]", Short: "Show one workload's deletion order, with reasons", Args: cobra.MaximumNArgs(2),
 		Long: "Show each pod of a workload in deletion order, with the ranker that decided its place.\n" +
+			"For a pod that a scale-down has deleted, show why it went.\n" +
 			"KIND is deploy, rs, rc, pod, or the kind of any other owner. With no argument, a built-in example is shown.",
 		Example: `  # Which pods go, and what stock Kubernetes would do
   downrank explain deploy/web --namespace shop --to 3
 
+  # Why a pod went
+  downrank explain pod/web-7d4b9-m8q7w --namespace shop
+
   # Every ranker's score, from a file
   downrank explain pod/web-7d4b9-x2k4p -f cluster.json -o wide`,
-		ValidArgsFunction: cobra.FixedCompletions([]string{"deploy/", "rs/", "rc/", "pod/"}, cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp),
+		ValidArgsFunction: completeKinds,
 	}
 	in, format := addInput(command, registry), addOutput(command)
+	in.usesPublished = true
 	var size int
 	command.Flags().IntVar(&size, "to", 0, "Show the survivors of a scale-down to this many pods, beside those of stock Kubernetes")
 
@@ -63,7 +62,13 @@ func newExplain(registry rankers.Registry) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printReport(command, format.value, result, func(page *report.Page) { page.Explain(result, asked.podName()) })
+		return printReport(command, format.value, result, func(page *report.Page) {
+			if result.Deleted != nil {
+				page.Deleted(result.Deleted, time.Now())
+			} else {
+				page.Explain(result, asked.podName())
+			}
+		})
 	}
 	return command
 }
@@ -75,13 +80,46 @@ func explain(in *input, asked subject, format string) (*report.Report, error) {
 	}
 	groups, err := asked.find(cluster)
 	if err != nil {
-		return nil, err
+		return explainDeleted(cluster, asked, err)
 	}
 	detail := planner.WithScores
 	if format == "table" {
 		detail = planner.WithReasons
 	}
-	return cluster.report(in.command, groups, detail)
+	result, err := cluster.report(in.command, groups, detail)
+	switch {
+	case err != nil:
+		return nil, err
+	case result.AllFromOperator() && cluster.policyFault != nil:
+		result.Policy = report.PolicyOrigin{Source: report.FromConfigMap, Name: cluster.unusedPolicy.String()}
+		if !apierrors.IsForbidden(cluster.policyFault) {
+			warn(in.command, cluster.policyFault.Error())
+		}
+	case result.AllFromOperator():
+	case cluster.nodesFault != nil && len(result.Groups) > 0:
+		return nil, fmt.Errorf("the operator has published no order for %s/%s, and one cannot be worked out here: %w", asked.kind, asked.name, errors.Join(cluster.nodesFault, cluster.publishedFault))
+	case cluster.policyFault != nil && !apierrors.IsForbidden(cluster.policyFault):
+		return nil, cluster.policyFault
+	default:
+		cluster.warn(in.command)
+	}
+	return result, nil
+}
+
+// explainDeleted answers from the record of scale-downs, or else returns notFound with what it knows of that.
+func explainDeleted(cluster *view, asked subject, notFound error) (*report.Report, error) {
+	deleted := report.FindDeleted(cluster.published, asked.podName())
+	switch {
+	case deleted != nil:
+		return &report.Report{Policy: cluster.origin, Groups: []*report.GroupReport{}, Skipped: []*report.GroupReport{}, Deleted: deleted}, nil
+	case asked.podName() == "":
+	case cluster.publishedFault != nil:
+		return nil, fmt.Errorf("%w\nThe record of scale-downs cannot be read: %w", notFound, cluster.publishedFault)
+	case len(cluster.published) > 0:
+		return nil, fmt.Errorf("%w\nNo scale-down on record deleted it. One is recorded within 15 seconds, only the last ones are kept, "+
+			"and evictions and deletions by hand are none. The operator's log has every victim", notFound)
+	}
+	return nil, notFound
 }
 
 func scaleTo(result *report.Report, size int) error {
@@ -97,68 +135,4 @@ func scaleTo(result *report.Report, size int) error {
 		return nil
 	}
 	return result.Groups[0].ScaleTo(size)
-}
-
-func parseSubject(argument string) (subject, error) {
-	kind, name, _ := strings.Cut(argument, "/")
-	if kind == "" || name == "" || strings.Contains(name, "/") {
-		return subject{}, fmt.Errorf("%q is not KIND/NAME, such as deploy/web", argument)
-	}
-	kind, _, _ = strings.Cut(strings.ToLower(kind), ".")
-	if full, short := kindAliases[kind]; short {
-		kind = full
-	}
-	return subject{kind, name}, nil
-}
-
-func (s subject) is(kind string) bool {
-	return strings.EqualFold(s.kind, kind) || strings.EqualFold(s.kind, kind+"s")
-}
-
-func (s subject) podName() string {
-	if s.is("Pod") {
-		return s.name
-	}
-	return ""
-}
-
-// namesIn returns the names by which an object of the subject's kind leads to the group.
-func (s subject) namesIn(group *snapshot.Group) (names []string) {
-	for _, member := range group.Members {
-		if s.is("Pod") {
-			names = append(names, member.Pod.Name)
-		}
-	}
-	for _, owner := range []rankers.Owner{group.Key.Owner, group.Workload.Owner} {
-		if s.is(owner.Kind) && len(group.Members) > 0 {
-			names = append(names, owner.Name)
-		}
-	}
-	return names
-}
-
-func (s subject) find(cluster *view) ([]snapshot.GroupKey, error) {
-	others, namespaces := sets.New[string](), sets.New[string]()
-	groups := cluster.groups(func(group *snapshot.Group) bool {
-		names := s.namesIn(group)
-		others.Insert(names...)
-		return slices.Contains(names, s.name)
-	})
-	for _, key := range groups {
-		namespaces.Insert(key.Namespace)
-	}
-	switch {
-	case namespaces.Len() > 1:
-		return nil, fmt.Errorf("%s/%s is in the namespaces %s; pick one with --namespace", s.kind, s.name, strings.Join(sets.List(namespaces), ", "))
-	case len(groups) > 0:
-		return groups, nil
-	}
-	message := fmt.Sprintf("found no active pods of %s/%s", s.kind, s.name)
-	if cluster.namespace != "" {
-		message += " in namespace " + cluster.namespace
-	}
-	if others.Len() > 0 {
-		message += "; " + text.Shorten(text.Suggest(s.name, others.UnsortedList()), 300)
-	}
-	return nil, errors.New(message)
 }

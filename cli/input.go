@@ -2,18 +2,17 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/internal/dump"
+	"github.com/downrank/downrank/internal/installation"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/report"
@@ -23,7 +22,7 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-// input is where plan and explain get a cluster and a policy from.
+// input is where plan, explain and status get a cluster and a policy from.
 type input struct {
 	command         *cobra.Command
 	registry        rankers.Registry
@@ -35,30 +34,60 @@ type input struct {
 	allNamespaces   bool
 	// example is true when the input is the built-in example.
 	example bool
+	// usesPublished is true for a command that can answer from PodGroupCosts where its own plan is blind.
+	usesPublished bool
 }
 
 // view is a cluster as it was read.
 type view struct {
 	rules  *policy.Policy
 	access signals.Access
+	origin report.PolicyOrigin
 	// namespace is empty for all.
 	namespace string
+	published installation.Published
+	// publishedFault is why there are none.
+	publishedFault error
+	// policyFault is why the built-in policy stands in for the operator's, and nodesFault why there are no nodes.
+	policyFault, nodesFault error
+	// unusedPolicy is the ConfigMap that policyFault is about.
+	unusedPolicy types.NamespacedName
+	// warnings bear on a plan that is made here.
+	warnings []string
 }
+
+func (v *view) blind() bool { return v.policyFault != nil || v.nodesFault != nil }
+
+func (v *view) warn(command *cobra.Command) {
+	for _, warning := range v.warnings {
+		warn(command, warning)
+	}
+}
+
+const policyConfigMapUsage = "NAMESPACE/NAME of the cluster's policy (default: the one that the operator reads, or else downrank-system/downrank)"
 
 func addInput(command *cobra.Command, registry rankers.Registry) *input {
 	in := &input{command: command, registry: registry}
 	flags := command.Flags()
 	flags.StringArrayVarP(&in.files, "filename", "f", nil, "Read the cluster from a file or folder, or from standard input with -; may be repeated")
 	flags.StringVar(&in.policyFile, "policy", "", "Policy file to use (default: the cluster's policy, or else the built-in one)")
-	flags.StringVar(&in.policyConfigMap, "policy-configmap", policy.DefaultConfigMap.String(), "NAMESPACE/NAME of the cluster's policy")
+	flags.StringVar(&in.policyConfigMap, "policy-configmap", "", policyConfigMapUsage)
 	flags.BoolVar(&in.probe, "probe", false, "Contact the pods and the Prometheus server that the policy names, and read its token and CA files")
 	command.MarkFlagsMutuallyExclusive("policy", "policy-configmap")
 	in.connection = addConnection(command, true)
 	return in
 }
 
+// askedPolicy is zero unless --policy-configmap was given.
+func (in *input) askedPolicy() (types.NamespacedName, error) {
+	if !in.command.Flags().Changed("policy-configmap") {
+		return types.NamespacedName{}, nil
+	}
+	return parseConfigMapName(in.policyConfigMap)
+}
+
 func (in *input) read() (*view, error) {
-	name, err := parseConfigMapName(in.policyConfigMap)
+	name, err := in.askedPolicy()
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +99,7 @@ func (in *input) read() (*view, error) {
 		if v.rules, err = readPolicy(in.command, in.policyFile, in.registry); err != nil {
 			return nil, err
 		}
+		v.origin = report.PolicyOrigin{Source: report.FromFile, Name: in.policyFile}
 	}
 	if len(in.files) > 0 {
 		err = in.readFiles(v, name)
@@ -82,19 +112,6 @@ func (in *input) read() (*view, error) {
 	return v, err
 }
 
-// adopt takes the policy from the ConfigMap, which is nil if there is none.
-func (in *input) adopt(v *view, name types.NamespacedName, configMap *corev1.ConfigMap) (err error) {
-	switch {
-	case configMap != nil:
-		v.rules, err = policy.FromConfigMap(configMap, in.registry)
-		return describePolicyFault("ConfigMap "+name.String(), err)
-	case in.command.Flags().Changed("policy-configmap"):
-		return fmt.Errorf("found no policy in ConfigMap %s", name)
-	}
-	v.rules, err = policy.Builtin(in.registry)
-	return err
-}
-
 func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 	objects, err := interruptible(in.command, func() (*dump.Dump, error) {
 		return dump.Load(in.files, in.command.InOrStdin(), newProgress(in.command).counter("Read %d pods"))
@@ -105,11 +122,8 @@ func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 	v.namespace = *in.connection.Namespace
 	v.access = signals.Access{Clock: clock.RealClock{}, Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Now: objects.Taken, Direct: in.probe}
 	if v.rules == nil {
-		if err := in.adopt(v, policyName, objects.ConfigMaps[policyName]); err != nil {
+		if err := in.findPolicyInFiles(v, policyName, objects.ConfigMaps); err != nil {
 			return err
-		}
-		if objects.ConfigMaps[policyName] == nil && !in.example {
-			in.command.PrintErrln("Using the built-in policy. If the cluster has its own, pass it with --policy.")
 		}
 	}
 	if pods := objects.PodsOnUnknownNodes(); pods > 0 {
@@ -154,6 +168,7 @@ func (v *view) report(command *cobra.Command, groups []snapshot.GroupKey, detail
 	return interruptible(command, func() (*report.Report, error) {
 		readings, faults := signals.ReadOnce(command.Context(), v.rules, v.access, groups)
 		return report.Make(report.Input{
+			Origin: v.origin, Published: v.published, Blind: v.blind(), Probed: v.access.Direct,
 			Policy: v.rules, Index: v.access.Index, Groups: groups, Signals: readings, SignalFaults: faults, Now: time.Now(), Detail: detail,
 		}, newProgress(command).counter("Planned %d groups")), nil
 	})

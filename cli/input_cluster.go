@@ -13,6 +13,7 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/installation"
 	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/signals"
@@ -28,29 +29,26 @@ func (in *input) readCluster(v *view, policyName types.NamespacedName) error {
 	if v.namespace, _, err = in.connection.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return err
 	}
+	if in.allNamespaces {
+		v.namespace = ""
+	}
 	if v.rules == nil {
-		configMap, err := cluster.Typed.CoreV1().ConfigMaps(policyName.Namespace).Get(in.command.Context(), policyName.Name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsForbidden(err):
-			warn(in.command, "cannot read the cluster's policy, so the built-in one stands in: "+err.Error())
-			fallthrough
-		case apierrors.IsNotFound(err):
-			configMap = nil
-		case err != nil:
-			return fmt.Errorf("reading the policy: %w", err)
-		}
-		if err := in.adopt(v, policyName, configMap); err != nil {
+		v.published, v.publishedFault = installation.ReadPublished(in.command.Context(), cluster, v.namespace, !in.usesPublished)
+		if err := in.findPolicy(v, cluster, policyName); err != nil {
 			return err
 		}
 	}
+	if !in.usesPublished {
+		v.published = nil
+	}
+	return in.fill(v, cluster)
+}
+
+func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
 	index := snapshot.NewIndex(clock.RealClock{})
 	if v.access, err = signals.ClusterAccess(cluster, index, in.probe); err != nil {
 		return err
 	}
-	return in.fill(v, cluster, index)
-}
-
-func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) error {
 	shown := newProgress(in.command)
 	load := func(feeds ...feed.Feed) error {
 		for _, each := range feeds {
@@ -60,26 +58,29 @@ func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) err
 		}
 		return nil
 	}
-	if err := load(cluster.Nodes(index)); err != nil {
-		return err
-	}
-	if err := load(cluster.NamespaceLabels(index)); apierrors.IsForbidden(err) {
-		warn(in.command, "namespace selectors see no labels: "+err.Error())
+	if err := load(cluster.Nodes(index)); apierrors.IsForbidden(err) && in.usesPublished {
+		v.nodesFault = err
 	} else if err != nil {
 		return err
 	}
-	if !in.allNamespaces && !readsOtherNamespaces(v.rules) {
+	if err := load(cluster.NamespaceLabels(index)); apierrors.IsForbidden(err) {
+		v.warnings = append(v.warnings, "namespace selectors see no labels: "+err.Error())
+	} else if err != nil {
+		return err
+	}
+	cluster.Namespaces = []string{metav1.NamespaceAll}
+	if v.namespace != "" && !readsOtherNamespaces(v.rules) {
 		cluster.Namespaces = []string{v.namespace}
 	}
 	converter := snapshot.NewConverter(v.rules.PodAnnotations)
 	version, err := cluster.Version(in.command.Context())
 	if err != nil {
-		warn(in.command, "pods are counted as the newest scheduler counts them: "+err.Error())
+		v.warnings = append(v.warnings, "pods are counted as the newest scheduler counts them: "+err.Error())
 	}
 	converter.UseVersion(version)
 	err = load(cluster.Pods(index, converter, func() {})...)
-	if apierrors.IsForbidden(err) && !in.allNamespaces && cluster.Namespaces[0] == "" {
-		warn(in.command, "cannot read the pods of other namespaces, so their affinity and load are left out")
+	if apierrors.IsForbidden(err) && v.namespace != "" && cluster.Namespaces[0] == "" {
+		v.warnings = append(v.warnings, "cannot read the pods of other namespaces, so their affinity and load are left out")
 		cluster.Namespaces = []string{v.namespace}
 		err = load(cluster.Pods(index, converter, func() {})...)
 	}
@@ -95,7 +96,7 @@ func (in *input) fill(v *view, cluster *feed.Cluster, index *snapshot.Index) err
 			err = load(feeds...)
 		}
 		if err != nil {
-			warn(in.command, "cannot read "+kind.String()+", so a profile annotation there may be missed: "+err.Error())
+			v.warnings = append(v.warnings, "cannot read "+kind.String()+", so a profile annotation there may be missed: "+err.Error())
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
 
+	"github.com/downrank/downrank/internal/health"
 	"github.com/downrank/downrank/internal/report"
 )
 
@@ -47,7 +48,7 @@ func addOutput(command *cobra.Command) *choice {
 	return format
 }
 
-func printReport(command *cobra.Command, format string, result *report.Report, write func(*report.Page)) error {
+func printReport[Result report.Report | health.Status](command *cobra.Command, format string, result *Result, write func(*report.Page)) error {
 	var output []byte
 	var err error
 	switch format {

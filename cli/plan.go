@@ -40,6 +40,7 @@ func newPlan(registry rankers.Registry) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		cluster.warn(command)
 		groups := cluster.groups(func(group *snapshot.Group) bool {
 			return slices.ContainsFunc(group.Members, func(member rankers.Candidate) bool { return selector.Matches(member.Pod.Labels) })
 		})

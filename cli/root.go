@@ -24,8 +24,9 @@ import (
 )
 
 const (
-	exitFailure  = 1
-	exitNotEmpty = 3
+	exitFailure = 1
+	// exitUnmet is for a command that worked, and found that things are not as they should be.
+	exitUnmet = 3
 )
 
 // Main runs the command that os.Args names, with the given rankers, and returns its exit status.
@@ -43,8 +44,8 @@ func Main(registry rankers.Registry) int {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, "Error:", text.EscapeLines(err.Error()))
-	if errors.Is(err, drain.ErrNotEmpty) {
-		return exitNotEmpty
+	if errors.Is(err, drain.ErrNotEmpty) || errors.Is(err, errNotKept) {
+		return exitUnmet
 	}
 	return exitFailure
 }
@@ -67,7 +68,7 @@ func newRoot(name string, registry rankers.Registry) *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(newRun(registry), newPlan(registry), newExplain(registry), newValidate(registry), newCleanup(), newDrain(), newVersion())
+	root.AddCommand(newRun(registry), newPlan(registry), newExplain(registry), newStatus(registry), newValidate(registry), newCleanup(), newDrain(), newVersion())
 	for _, command := range append([]*cobra.Command{root}, root.Commands()...) {
 		command.Example = strings.ReplaceAll(command.Example, " downrank ", " "+name+" ")
 	}

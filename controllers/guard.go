@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/downrank/downrank/controllers/internal/guard"
+	"github.com/downrank/downrank/controllers/internal/history"
 	"github.com/downrank/downrank/controllers/internal/status"
 	"github.com/downrank/downrank/internal/snapshot"
 )
@@ -32,13 +33,14 @@ func electWithGuard(config *rest.Config, options Options, into *manager.Options)
 	return leader, err
 }
 
-// addGuard serves the guard, has the status controller record its holds, and returns its metrics.
-func addGuard(mgr manager.Manager, options Options, parts guard.Options, statuses *status.Controller) ([]prometheus.Collector, error) {
+// addGuard serves the guard, has its holds and verdicts recorded, and returns its metrics.
+func addGuard(mgr manager.Manager, options Options, parts guard.Options, statuses *status.Controller, scaleDowns *history.Controller) ([]prometheus.Collector, error) {
 	parts.Users, parts.DryRun, parts.Log = options.GuardUsers, options.DryRun, mgr.GetLogger()
 	parts.HeldSince = func(ctx context.Context, key snapshot.GroupKey) (time.Time, error) {
 		return status.HeldSince(ctx, statuses.Client(key.Namespace), key)
 	}
 	checker := guard.New(parts)
+	checker.OnAdmit = scaleDowns.Admitted
 	// A status that was written any sooner would wipe out the record of a hold.
 	statuses.Planning, statuses.Hold, checker.OnHold = checker.Resumed(), checker.Hold, statuses.Notify
 

@@ -3,11 +3,13 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -24,11 +26,13 @@ import (
 	"github.com/downrank/downrank/controllers/internal/cost"
 	"github.com/downrank/downrank/controllers/internal/events"
 	"github.com/downrank/downrank/controllers/internal/guard"
+	"github.com/downrank/downrank/controllers/internal/history"
 	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/controllers/internal/status"
 	"github.com/downrank/downrank/internal/cleanup"
 	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
 )
@@ -69,11 +73,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 // addControllers wires the parts together, and returns their metrics. Changes flow from the policy
 // source and the cache to the cost controller, and from there to the writer and the status controller.
+// The history controller hears of deleted pods from the index, and hands its records to the last.
 func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.Recorder, leader *guard.Leader, options Options) ([]prometheus.Collector, error) {
 	realClock := clock.RealClock{}
 	index := snapshot.NewIndex(realClock)
 	access, accessErr := signals.ClusterAccess(cluster, index, true)
-	statusClients, statusErr := status.Clients(cluster)
+	statusClients, statusErr := cluster.PodGroupCosts()
 	if err := errors.Join(accessErr, statusErr); err != nil {
 		return nil, fmt.Errorf("making clients: %w", err)
 	}
@@ -87,24 +92,26 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 		Events: recorder, Clock: realClock, Log: mgr.GetLogger(), DryRun: options.DryRun,
 	})
 	statuses := status.New(status.Options{
-		Cluster: cluster, Client: statusClients, Index: index, Planning: costs.Planning(), Report: costs.Report,
-		Clock: realClock, QPS: options.WriteQPS / 5,
+		Cluster: cluster, Client: func(namespace string) status.Client { return statusClients(namespace) },
+		Index: index, Planning: costs.Planning(), Report: costs.Report,
+		Policies: source, PolicyConfigMap: cmp.Or(options.PolicyConfigMap, policy.DefaultConfigMap).String(), Clock: realClock, QPS: options.WriteQPS / 5,
 	})
-	costs.OnReport = statuses.Notify
+	scaleDowns := history.New(history.Options{Index: index, Costs: costs, Store: statuses, Events: recorder, Clock: realClock})
+	costs.OnReport, statuses.Recording = statuses.Notify, scaleDowns.Recording
 
-	collectors := append(costs.Metrics(), writer.Metrics())
+	collectors := append(slices.Concat(costs.Metrics(), scaleDowns.Metrics()), writer.Metrics())
 	if options.servesGuard() {
 		ofGuard, err := addGuard(mgr, options, guard.Options{
 			Index: index, Synced: cache.Synced(), Policies: policies, Costs: costs, Writer: writer, Leader: leader,
 			ReadOwner: cluster.ReadOwner, Events: recorder, Clock: realClock,
-		}, statuses)
+		}, statuses, scaleDowns)
 		if err != nil {
 			return nil, err
 		}
 		collectors = append(collectors, ofGuard...)
 	}
 
-	for _, runnable := range []manager.Runnable{source, policies, cache, writer, costs, statuses} {
+	for _, runnable := range []manager.Runnable{source, policies, cache, writer, costs, scaleDowns, statuses} {
 		if err := mgr.Add(runnable); err != nil {
 			return nil, err
 		}

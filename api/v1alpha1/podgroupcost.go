@@ -13,7 +13,7 @@ import (
 
 // Condition types of a PodGroupCost, as kstatus reads them.
 const (
-	// ConditionReady is true when the pods carry the listed costs.
+	// ConditionReady is true when the pods carry the listed costs, and those are being kept up to date.
 	ConditionReady = "Ready"
 	// ConditionReconciling is present while Downrank is working towards that.
 	ConditionReconciling = "Reconciling"
@@ -50,6 +50,10 @@ type PodGroupCostStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Owner is the pods' controller, as Kind/name.
 	Owner string `json:"owner,omitempty"`
+	// Workload is what a person manages, as Kind/name: the Deployment, say, rather than its ReplicaSet.
+	Workload string `json:"workload,omitempty"`
+	// PolicyConfigMap is where the operator reads its policy, as namespace/name.
+	PolicyConfigMap string `json:"policyConfigMap,omitempty"`
 	// Profile is the profile that ranked the group.
 	Profile string `json:"profile,omitempty"`
 	// PodCount is the number of active pods in the group.
@@ -61,6 +65,12 @@ type PodGroupCostStatus struct {
 	Pods []RankedPod `json:"pods,omitempty"`
 	// Truncated is true when pods lists only the first victims, to stay within the size limit.
 	Truncated bool `json:"truncated,omitempty"`
+	// Signals says for how many pods each polled signal and each expression has a value.
+	// +listType=atomic
+	Signals []SignalCoverage `json:"signals,omitempty"`
+	// ScaleDowns are the last ones, newest first.
+	// +listType=atomic
+	ScaleDowns []ScaleDown `json:"scaleDowns,omitempty"`
 	// Conditions say whether the order is in force, and why not.
 	// +listType=map
 	// +listMapKey=type
@@ -79,6 +89,16 @@ type RankedPod struct {
 	Cost int32 `json:"cost"`
 	// Reason says in short why the pod has this place.
 	Reason string `json:"reason,omitempty"`
+}
+
+// SignalCoverage says how much of a group one ranker can see.
+type SignalCoverage struct {
+	// Ranker is the ranker's name.
+	Ranker string `json:"ranker"`
+	// PodsWithValue is the number of ranked pods for which it has a value.
+	PodsWithValue int32 `json:"podsWithValue"`
+	// Pods is the number of ranked pods.
+	Pods int32 `json:"pods"`
 }
 
 // PodGroupCostList is a list of PodGroupCost.

@@ -28,7 +28,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	commands := []string{"run", "plan", "explain", "cleanup", "drain"}
+	commands := []string{"run", "plan", "explain", "status", "cleanup", "drain"}
 	flags := map[string][]string{}
 	for _, command := range commands {
 		help, err := programs.Output(ctx, dir, binary, command, "--help")

@@ -14,7 +14,8 @@ type Activity struct {
 	Reason string
 }
 
-func activityOf(request Request, profile *policy.Profile, member rankers.Candidate) (activity Activity) {
+// ActivityOf needs only the request's signals and time.
+func ActivityOf(request Request, profile *policy.Profile, member rankers.Candidate) (activity Activity) {
 	for _, ranker := range profile.Rankers {
 		if !ranker.MarksBusy {
 			continue

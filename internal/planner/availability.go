@@ -17,7 +17,7 @@ const reasonUnavailable = "not yet ready for minReadySeconds, so it goes before 
 // needsNoCostYet reports whether an unavailable pod is left with no cost. That already puts it first,
 // and spares a second write when it matures. A busy one gets a cost, to outlive the idle ones among them.
 func needsNoCostYet(request Request, profile *policy.Profile, member rankers.Candidate) bool {
-	return member.Pod.Cost.Origin == rankers.NoCost && request.Snapshot.AvailableAt(member.Pod).After(request.Now) && !activityOf(request, profile, member).Busy
+	return member.Pod.Cost.Origin == rankers.NoCost && request.Snapshot.AvailableAt(member.Pod).After(request.Now) && !ActivityOf(request, profile, member).Busy
 }
 
 // unavailableFirst orders the unavailable pods that do have a cost.

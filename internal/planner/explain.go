@@ -21,7 +21,7 @@ func (r *ranking) explain(order []int, places []Place, detail Detail) {
 		switch {
 		case decider != nil:
 			place.Ranker, place.Reason = decider.Name, decider.reason(pod)
-		case at == len(order)-1:
+		case at == len(r.pods)-1:
 			place.Reason = "no other ranked pod is left by then"
 		case !best:
 			place.Reason = "another pod would even out the nodes slightly more, which is not worth a write"

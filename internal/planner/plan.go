@@ -61,6 +61,8 @@ type Plan struct {
 	TaintedNodes []string
 	// Notes are for a person, and come only with reasons.
 	Notes []string
+	// Coverage comes only with reasons.
+	Coverage []Coverage
 	// ReasonFault is empty unless a ranker failed to give a reason.
 	ReasonFault string
 	// ValidUntil is when time alone changes the order, or zero.
@@ -229,7 +231,7 @@ func (p *Plan) appendRanked(request Request, parts *candidates) {
 func (p *Plan) explain(ranking *ranking, order []int, places []Place, detail Detail) {
 	err := panics.Catch(func() {
 		ranking.explain(order, places, detail)
-		p.Notes = ranking.abstentions()
+		p.Notes, p.Coverage = ranking.abstentions(), ranking.coverage()
 	})
 	if err == nil {
 		return

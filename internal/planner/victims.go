@@ -70,7 +70,7 @@ func (c *Choice) Takes(pod *rankers.Pod) bool { return c.victims.Has(pod.UID) }
 
 // Activity is for a pod that the choice ranks.
 func (c *Choice) Activity(pod *rankers.Pod) Activity {
-	return activityOf(c.request, c.profile, c.parts.ranked[c.places[pod.UID]])
+	return ActivityOf(c.request, c.profile, c.parts.ranked[c.places[pod.UID]])
 }
 
 // Reason says which ranker put the victim in that place, or is empty if none did.
@@ -84,6 +84,18 @@ func (c *Choice) Reason(victim int) string {
 		return ""
 	}
 	return decider.reason(c.chosen[victim])
+}
+
+// Places returns the victims' deciding rankers and reasons.
+func (c *Choice) Places() []Place {
+	places := make([]Place, len(c.chosen))
+	for at, pod := range c.chosen {
+		places[at].Candidate = c.parts.ranked[pod]
+	}
+	if c.ranking != nil {
+		(&Plan{}).explain(c.ranking, c.chosen, places, WithReasons)
+	}
+	return places
 }
 
 // Writes returns as few writes as put the victims ahead of all other ranked pods. They may be sent in

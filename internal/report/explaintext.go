@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/text"
 )
@@ -18,9 +20,11 @@ const (
 
 // Explain writes each group's order with its reasons. A pod of the given name is marked.
 func (p *Page) Explain(r *Report, markedPod string) {
+	p.caveats(r)
 	for _, group := range r.Groups {
 		p.gap()
 		p.line(bold, "%s: %s, profile %q", group.title(), text.Count(group.PodCount, "pod"), group.Profile)
+		p.standing(group)
 		p.order(group, markedPod)
 		p.scores(group)
 		if group.ScaleDown != nil {
@@ -31,7 +35,6 @@ func (p *Page) Explain(r *Report, markedPod string) {
 		p.gap()
 		p.line(caution, "%s is not ranked (%s): %s", group.title(), group.Reason, group.Message)
 	}
-	p.notes(r)
 }
 
 func (g *GroupReport) title() string {
@@ -45,7 +48,7 @@ func (g *GroupReport) title() string {
 }
 
 func (p *Page) order(group *GroupReport, markedPod string) {
-	anyPublished := slices.ContainsFunc(group.Pods, func(pod Pod) bool { return pod.Published != nil })
+	anyPublished := group.anyPublished()
 	var rows []row
 	for i, pod := range group.Pods {
 		place, cost := strconv.Itoa(i+1), strconv.Itoa(int(pod.Cost))
@@ -65,14 +68,33 @@ func (p *Page) order(group *GroupReport, markedPod string) {
 		rows = append(rows, r)
 	}
 	p.table(cells("#", "POD", "NODE", "ZONE", "COST", "DECIDED BY", "REASON"), rows)
-	for _, note := range group.Notes {
-		p.line(caution, "%s", note)
+}
+
+func (g *GroupReport) anyPublished() bool {
+	return slices.ContainsFunc(g.Pods, func(pod Pod) bool { return pod.Published != nil })
+}
+
+// standing says how far the order that follows is the one in force.
+func (p *Page) standing(group *GroupReport) {
+	operator := ptr.Deref(group.Operator, OperatorState{Ready: true})
+	if !operator.Ready {
+		p.line(alarm, "%s: %s", operator.Reason, operator.Message)
+	}
+	if operator.OwnReasons {
+		p.line(plain, "The order and its reasons are the operator's own.")
+	}
+	if operator.DifferingPods > 0 {
+		p.line(caution, "They are out of date for %s. A working operator catches up within seconds; the status command tells whether it is working.",
+			text.Count(operator.DifferingPods, "pod"))
 	}
 	switch {
-	case group.Writes > 0 && anyPublished:
+	case group.Writes > 0 && group.anyPublished():
 		p.line(caution, "Published costs differ from this plan on %s; a scale-down follows the published ones.", text.Count(group.Writes, "pod"))
 	case group.Writes > 0:
 		p.line(caution, "No cost is published yet, so a scale-down would follow the stock order.")
+	}
+	for _, note := range group.Notes {
+		p.line(caution, "%s", note)
 	}
 }
 

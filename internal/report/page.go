@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/downrank/downrank/internal/text"
 )
@@ -70,7 +73,20 @@ func (p *Page) table(head row, rows []row) {
 	}
 }
 
-func (p *Page) notes(r *Report) {
+// facts writes those that have a value, each beside its name.
+func (p *Page) facts(facts [][2]string) {
+	for _, fact := range facts {
+		if fact[1] != "" {
+			p.line(plain, "  %-11s%s", fact[0]+":", fact[1])
+		}
+	}
+}
+
+func ago(then, now time.Time) string { return duration.HumanDuration(max(0, now.Sub(then))) + " ago" }
+
+// caveats go before all that they bear on.
+func (p *Page) caveats(r *Report) {
+	p.line(plain, "Policy: %s", r.Policy)
 	for _, unread := range r.UnreadSignals {
 		p.line(caution, "%s in profile %q could not be read, so the operator's order may differ: %s", unread.Ranker, unread.Profile, unread.Cause)
 	}

@@ -21,6 +21,8 @@ func (p *Page) Plan(r *Report, wide bool, explain string) {
 	for _, group := range r.Skipped {
 		skipped = append(skipped, cells(group.Namespace, orDash(group.Workload), group.PodCount, group.Reason, group.Message))
 	}
+	p.caveats(r)
+	p.gap()
 	if len(risky) > 0 {
 		p.line(alarm, "At risk in stock Kubernetes")
 		p.table(cells("NAMESPACE", "WORKLOAD", "PODS", "SCALED TO", "IT COULD"), risky)
@@ -40,7 +42,6 @@ func (p *Page) Plan(r *Report, wide bool, explain string) {
 	p.gap()
 	p.line(plain, "Downrank ranks %s in %s. Running it would cause %s.",
 		text.Count(pods, "pod"), text.Count(len(r.Groups), "group"), text.Count(r.Writes, "pod write"))
-	p.notes(r)
 	p.revisionAdvice(r)
 	for _, group := range r.Groups {
 		if len(group.Risks) > 0 {

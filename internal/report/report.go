@@ -4,6 +4,7 @@ package report
 import (
 	"time"
 
+	"github.com/downrank/downrank/internal/installation"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -14,6 +15,8 @@ import (
 
 // Report is the JSON output of plan and explain. Fields may be added, never changed.
 type Report struct {
+	// Policy says where the policy came from.
+	Policy PolicyOrigin `json:"policy"`
 	// Groups holds the ranked groups.
 	Groups  []*GroupReport `json:"groups"`
 	Skipped []*GroupReport `json:"skipped"`
@@ -22,6 +25,31 @@ type Report struct {
 	// UnreadSignals lists the signals that could not be read, or not for all pods.
 	UnreadSignals []UnreadSignal `json:"unreadSignals,omitempty"`
 	Paused        bool           `json:"paused,omitempty"`
+	// Deleted is the record of a pod that explain was asked about, and that is gone.
+	Deleted *DeletedPod `json:"deleted,omitempty"`
+}
+
+// The sources of a policy.
+const (
+	FromConfigMap = "ConfigMap"
+	FromFile      = "File"
+	BuiltIn       = "BuiltIn"
+)
+
+// PolicyOrigin is a source and, but for the built-in policy, a name.
+type PolicyOrigin struct {
+	Source string `json:"source"`
+	Name   string `json:"name,omitempty"`
+}
+
+func (o PolicyOrigin) String() string {
+	switch o.Source {
+	case BuiltIn:
+		return "the built-in one"
+	case FromFile:
+		return "the file " + o.Name
+	}
+	return o.Source + " " + o.Name
 }
 
 // GroupReport is one group's order, or why it has none.
@@ -35,8 +63,10 @@ type GroupReport struct {
 	PodCount int    `json:"podCount"`
 	Writes   int    `json:"writes"`
 	*planner.Skip
-	Risks []Risk   `json:"risks,omitempty"`
-	Notes []string `json:"notes,omitempty"`
+	// Operator is what the group's PodGroupCost says, if it was read.
+	Operator *OperatorState `json:"operator,omitempty"`
+	Risks    []Risk         `json:"risks,omitempty"`
+	Notes    []string       `json:"notes,omitempty"`
 	// Pods holds the first victim first.
 	Pods      []Pod      `json:"pods,omitempty"`
 	ScaleDown *ScaleDown `json:"scaleDown,omitempty"`
@@ -68,7 +98,13 @@ type UnreadSignal struct {
 
 // Input is what a report is made from.
 type Input struct {
-	Policy       *policy.Policy
+	Policy *policy.Policy
+	Origin PolicyOrigin
+	// Published holds the operator's reports. Blind is true if a plan made here lacks the nodes or the operator's policy.
+	Published installation.Published
+	Blind     bool
+	// Probed is true if the signals were read on request, and are newer than the operator's.
+	Probed       bool
 	Index        *snapshot.Index
 	Groups       []snapshot.GroupKey
 	Signals      planner.Signals
@@ -79,7 +115,7 @@ type Input struct {
 
 // Make plans the groups, and calls progress with the number done.
 func Make(input Input, progress func(groups int)) *Report {
-	report := &Report{Groups: []*GroupReport{}, Skipped: []*GroupReport{}, Paused: input.Policy.Paused}
+	report := &Report{Policy: input.Origin, Groups: []*GroupReport{}, Skipped: []*GroupReport{}, Paused: input.Policy.Paused}
 	for done, key := range input.Groups {
 		progress(done)
 		members := input.Index.Snapshot(key, input.Policy.Reads)
@@ -95,7 +131,7 @@ func Make(input Input, progress func(groups int)) *Report {
 		}
 	}
 	for _, signal := range input.Policy.Signals() {
-		if fault := input.SignalFaults[signal]; fault != nil {
+		if fault := input.SignalFaults[signal]; fault != nil && !report.AllFromOperator() {
 			report.UnreadSignals = append(report.UnreadSignals, UnreadSignal{signal.Profile, signal.Ranker, fault.Error()})
 		}
 	}
@@ -104,7 +140,9 @@ func Make(input Input, progress func(groups int)) *Report {
 
 func makeGroup(input *Input, members *snapshot.Snapshot) *GroupReport {
 	plan := planner.Make(planner.Request{Policy: input.Policy, Snapshot: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
+	operator := input.follow(&plan, members.Group)
 	group := &GroupReport{
+		Operator:  operator,
 		Namespace: members.Key.Namespace, Kind: members.Key.Owner.Kind, Name: members.Key.Owner.Name,
 		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, Notes: plan.Notes, order: plan.Order,
 	}

@@ -3,6 +3,7 @@ package signals
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +37,17 @@ type poller struct {
 	current              readings
 	polls                int
 	lastFresh, lastFault time.Time
+	// faults holds each group's latest, or under the zero key that of a poll of all groups.
+	faults map[snapshot.GroupKey]polledFault
 }
+
+type polledFault struct {
+	err  error
+	poll int
+}
+
+// pollsToKeepFault outlasts the polls that pass over a group whose pods are slow to answer.
+const pollsToKeepFault = 10
 
 func (p *poller) run(ctx context.Context) {
 	ticker := p.clock.NewTicker(p.signal.Source.Schedule().Interval.Duration)
@@ -49,6 +60,7 @@ func (p *poller) run(ctx context.Context) {
 	for {
 		p.mutex.Lock()
 		p.polls++
+		maps.DeleteFunc(p.faults, func(_ snapshot.GroupKey, fault polledFault) bool { return p.polls-fault.poll > pollsToKeepFault })
 		p.mutex.Unlock()
 		poll(ctx)
 		select {
@@ -67,7 +79,7 @@ func (p *poller) pollAtOnce(ctx context.Context) {
 		bounded, cancel := context.WithTimeout(ctx, max(schedule.MaxAge.Duration, schedule.Interval.Duration))
 		found, fault := p.collect(bounded, pods)
 		cancel()
-		p.store(ctx, found, fault, changed)
+		p.store(ctx, snapshot.GroupKey{}, found, fault, changed)
 	} else {
 		p.noteFresh()
 	}
@@ -83,7 +95,7 @@ func (p *poller) pollAtOnce(ctx context.Context) {
 func (p *poller) pollEachPod(ctx context.Context) {
 	deliver := func(answers groupAnswers) {
 		changed := sets.New[string]()
-		p.store(ctx, answers.found, answers.fault(), changed)
+		p.store(ctx, answers.group, answers.found, answers.fault(), changed)
 		if changed.Len() > 0 {
 			p.observer.SignalChanged(answers.group, p.signal)
 		}
@@ -102,13 +114,13 @@ func (p *poller) pollEachPod(ctx context.Context) {
 	if len(pods) == 0 {
 		p.noteFresh()
 	} else {
-		p.store(ctx, nil, nil, expired)
+		p.store(ctx, snapshot.GroupKey{}, nil, nil, expired)
 	}
 	p.attempted.Store(true)
 }
 
 // store takes what a poll found, adds the keys whose value changed, and reports a new spell of faults.
-func (p *poller) store(ctx context.Context, found samples, fault error, changed sets.Set[string]) {
+func (p *poller) store(ctx context.Context, group snapshot.GroupKey, found samples, fault error, changed sets.Set[string]) {
 	now := p.clock.Now()
 	p.mutex.Lock()
 	usable, recordFault := p.record(p.current, found, reading{at: now, poll: p.polls}, changed)
@@ -117,8 +129,9 @@ func (p *poller) store(ctx context.Context, found samples, fault error, changed 
 		p.lastFresh = now
 	}
 	newSpell := fault != nil && now.Sub(p.lastFault) > max(faultQuietPeriod, p.maxAge)
+	delete(p.faults, group)
 	if fault != nil {
-		p.lastFault = now
+		p.lastFault, p.faults[group] = now, polledFault{fault, p.polls}
 	}
 	p.mutex.Unlock()
 	if newSpell && ctx.Err() == nil {

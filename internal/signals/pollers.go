@@ -1,6 +1,7 @@
 package signals
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -94,7 +95,7 @@ func (p *Pollers) newPoller(signal *policy.Signal) *poller {
 	return &poller{
 		source: newSource(signal.Source, p.access), signal: signal, clock: p.access.Clock, observer: p.observer,
 		targets: func() []*rankers.Pod { return targets(p.rules.Load(), signal.Profile, index, index.Groups()) },
-		started: p.access.Clock.Now(), current: readings{},
+		started: p.access.Clock.Now(), current: readings{}, faults: map[snapshot.GroupKey]polledFault{},
 	}
 }
 
@@ -131,6 +132,43 @@ func (p *Pollers) Awaited(signal *policy.Signal, members []rankers.Candidate, si
 		return each.clock.Since(since) < min(each.maxAge, longestFirstWait)
 	}
 	return !each.attempted.Load() && each.clock.Since(each.started) < signal.Source.Schedule().Timeout.Duration
+}
+
+// Probe asks some pods again, for those of the profile's polled signals that ask each pod by itself.
+// The polled values fill in for the rest.
+func (p *Pollers) Probe(ctx context.Context, profile *policy.Profile, members []rankers.Candidate) planner.Signals {
+	var pods []*rankers.Pod
+	for _, member := range members {
+		if member.Pod.Serving() {
+			pods = append(pods, member.Pod)
+		}
+	}
+	read := map[*policy.Signal]planner.Readings{}
+	for _, signal := range profile.Signals {
+		each := p.pollerOf(signal)
+		if each == nil {
+			continue
+		}
+		values := each.readingsOf(members)
+		if each.prober != nil && len(pods) > 0 {
+			// A pod that has stopped already is no fault.
+			found, _ := newSource(signal.Source, p.access).collect(ctx, pods)
+			_, _ = each.record(values, found, reading{}, sets.New[string]())
+		}
+		read[signal] = each.reader(values)
+	}
+	return func(signal *policy.Signal) planner.Readings { return read[signal] }
+}
+
+// Fault returns the latest fault in polling a group's pods, or nil.
+func (p *Pollers) Fault(signal *policy.Signal, group snapshot.GroupKey) error {
+	each := p.pollerOf(signal)
+	if each == nil {
+		return nil
+	}
+	each.mutex.Lock()
+	defer each.mutex.Unlock()
+	return cmp.Or(each.faults[group].err, each.faults[snapshot.GroupKey{}].err)
 }
 
 // Ages returns the time since each signal last gave a value, or since its polling began.

@@ -38,8 +38,9 @@ type Listener interface {
 type Index struct {
 	clock clock.PassiveClock
 
-	mutex    sync.RWMutex
-	listener Listener
+	mutex          sync.RWMutex
+	listener       Listener
+	shrinkListener ShrinkListener
 	// reads holds the inputs that the listener wants to hear of, beside those that no ranker declares.
 	reads rankers.Input
 
@@ -106,6 +107,8 @@ type effects struct {
 	groups   []groupChange
 	nodes    bool
 	tampered *rankers.Pod
+	departed *Departure
+	fell     *fall
 }
 
 type groupChange struct {
@@ -127,9 +130,15 @@ func (e *effects) touch(shape *rankers.Shape, input rankers.Input) {
 
 func (x *Index) update(change func(*effects)) {
 	x.mutex.Lock()
-	listener, caused := x.listener, effects{reads: x.reads}
+	listener, shrinkListener, caused := x.listener, x.shrinkListener, effects{reads: x.reads}
 	change(&caused)
 	x.mutex.Unlock()
+	if caused.fell != nil {
+		shrinkListener.ReplicasFell(caused.fell.owner, caused.fell.from, caused.fell.to)
+	}
+	if caused.departed != nil {
+		shrinkListener.PodDeparted(*caused.departed)
+	}
 	if listener == nil {
 		return
 	}

@@ -150,6 +150,7 @@ func (x *Index) OwnerNames(kind schema.GroupKind, namespace string) []types.Name
 }
 
 func (x *Index) swapOwner(caused *effects, key ownerID, owner *Owner) {
+	x.noteFall(caused, x.owners[key], owner)
 	if owner != nil && x.ignores(owner) {
 		owner = nil
 	}

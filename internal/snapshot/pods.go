@@ -77,6 +77,9 @@ func (x *Index) SetPod(pod *rankers.Pod) {
 		if x.precedesOwnWrite(old, pod) {
 			return
 		}
+		if pod.Terminating {
+			x.noteDeparture(caused, old)
+		}
 		// Map keys and reports go on holding the first version's strings.
 		pod.Name, pod.UID = old.Name, old.UID
 		changed := difference(old, pod) | x.noteCost(caused, old, pod)
@@ -172,6 +175,7 @@ func countedAlike(pod, other *rankers.Pod) bool {
 func listedAlike(pod, other *rankers.Pod) bool { return countedAlike(pod, other) && other.Serving() }
 
 func (x *Index) deletePod(caused *effects, pod *rankers.Pod) {
+	x.noteDeparture(caused, pod)
 	x.leaveNeighbours(caused, pod, nil)
 	x.unlink(pod)
 	delete(x.writes, nameOf(pod))

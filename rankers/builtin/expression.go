@@ -116,6 +116,12 @@ func (r *expression) Value(c rankers.Candidate, now time.Time) (float64, bool) {
 	return value, err == nil
 }
 
+// Fault tells the planner why the expression gives no value.
+func (r *expression) Fault(c rankers.Candidate, now time.Time) error {
+	_, err := r.evaluate(c, now)
+	return err
+}
+
 func (r *expression) Reason(c rankers.Candidate, now time.Time) string {
 	value, err := r.evaluate(c, now)
 	switch {

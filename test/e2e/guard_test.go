@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/downrank/downrank/api/v1alpha1"
-	"github.com/downrank/downrank/controllers/internal/guard"
 	"github.com/downrank/downrank/internal/testenv/cluster"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/programs"
@@ -46,6 +45,7 @@ var _ = Describe("The guard", Ordered, ContinueOnFailure, func() {
 		Eventually(w.refusal).Should(BeEmpty())
 		o.quiet()
 		Expect(patches() - before).To(Equal(1))
+		Eventually(scaleDownEvents).Should(ContainElement(And(ContainSubstring(pods[2].Name), ContainSubstring("idle; HTTPProbe 0; the guard chose it after refusing another pod"))))
 		Expect(o.metric("downrank_victims_total", "missed")).To(BeZero())
 
 		By("taking a busy pod when there is no other, since the profile has no hold")

@@ -29,7 +29,7 @@ var _ = Describe("With no cluster", func() {
 	})
 
 	It("plan leads with the risks, then the skipped groups, then the writes", func() {
-		Expect(offline("plan", "-f", example).output()).To(MatchRegexp(`(?s)^At risk.*Deployment/web.*lose zone zone-a.*Not ranked.*StatefulSet/db.*12 pod writes`))
+		Expect(offline("plan", "-f", example).output()).To(MatchRegexp(`(?s)^Policy: the built-in one\n\nAt risk.*Deployment/web.*lose zone zone-a.*Not ranked.*StatefulSet/db.*12 pod writes`))
 	})
 
 	It("plan gives the contract's fields as JSON and as YAML, from standard input too", func() {

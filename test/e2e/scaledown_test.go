@@ -27,8 +27,8 @@ var _ = Describe("A scale-down", func() {
 		Expect(fixture.Skew(atOnce.scale(4).zones())).To(Equal(1))
 		o.quiet()
 		Expect(patches()).To(Equal(before))
+		Eventually(func() float64 { return o.metric("downrank_victims_total", "predicted") }).Should(BeNumerically(">=", 8))
 		Expect(o.metric("downrank_victims_total", "missed")).To(BeZero())
-		Expect(o.metric("downrank_victims_total", "predicted")).To(BeNumerically(">=", 8))
 	})
 
 	It("ends even from 10 to 3, 30 to 9 and 20 to 3", func() {

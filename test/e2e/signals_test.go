@@ -231,7 +231,7 @@ var _ = Describe("Signals", func() {
 		Eventually(w.order).Should(Equal([]string{pods[2].Name, pods[1].Name, pods[0].Name}))
 		Eventually(func() float64 { return o.metric("downrank_signal_age_seconds", "Prometheus") }).Should(BeNumerically("<", 0.3))
 		o.settle(w)
-		Expect(downrank("explain", "-n", namespace, "deploy/web").output()).To(ContainSubstring(`Prometheus in profile "default" could not be read`))
+		Expect(downrank("plan", "-n", namespace).output()).To(ContainSubstring(`Prometheus in profile "default" could not be read`))
 		Expect(downrank("explain", "-n", namespace, "deploy/web", "--probe").output()).To(ContainSubstring("the Prometheus query shows a load of about 128"))
 		Expect(w.scale(2).names()).To(Equal(namesOf(pods[:2])))
 	})

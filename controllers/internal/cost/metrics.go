@@ -7,43 +7,33 @@ import (
 )
 
 const (
-	victimPredicted = "predicted"
-	victimMissed    = "missed"
-	causeChange     = "change"
-	causeBacklog    = "backlog"
+	causeChange  = "change"
+	causeBacklog = "backlog"
 )
 
 type metrics struct {
 	plans, writerConflicts prometheus.Counter
-	victims                *prometheus.CounterVec
 	eventToCost            prometheus.Histogram
 }
 
 func newMetrics() *metrics {
-	m := &metrics{
+	return &metrics{
 		plans: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "downrank_plans_total", Help: "Times that a group was planned.",
 		}),
 		writerConflicts: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "downrank_writer_conflicts_total", Help: "Costs of Downrank's that someone else changed or removed.",
 		}),
-		victims: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "downrank_victims_total", Help: "Pods deleted by a scale-down, by whether the order named them.",
-		}, []string{"outcome"}),
 		eventToCost: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "downrank_event_to_cost_seconds", Help: "Time from seeing a change to having written all the costs that it moves.",
 			Buckets: []float64{0.125, 0.25, 0.5, 0.75, 1, 2, 5, 15, 60, 300},
 		}),
 	}
-	// A series that starts at its first increment hides that increment from rate().
-	m.victims.WithLabelValues(victimPredicted)
-	m.victims.WithLabelValues(victimMissed)
-	return m
 }
 
 // Metrics returns the controller's collectors. They serve on a standby too.
 func (c *Controller) Metrics() []prometheus.Collector {
-	return []prometheus.Collector{c.metrics.plans, c.metrics.writerConflicts, c.metrics.victims, c.metrics.eventToCost, gauges{c}}
+	return []prometheus.Collector{c.metrics.plans, c.metrics.writerConflicts, c.metrics.eventToCost, gauges{c}}
 }
 
 var (

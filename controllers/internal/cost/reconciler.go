@@ -30,8 +30,6 @@ type groupState struct {
 	// wait is nil unless the plan is being put off, and trouble unless the group has had any.
 	wait    *wait
 	trouble *trouble
-	// replicas is the owner's size at the last plan.
-	replicas int32
 	// writing is true while the writer has the last plan's writes.
 	writing bool
 	// signalChanged is true if a signal is among the causes of the plan that is due.
@@ -65,8 +63,7 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	r.changedAt = earliest(r.changedAt, r.changes.since, r.changes.signalDue)
 	r.signalChanged = r.signalChanged || !r.changes.signalDue.IsZero()
 	if r.changes.guarded {
-		// The guard's victims need not be those of the order, and are no miss.
-		r.rules, r.replicas = nil, snapshot.UnknownReplicas
+		r.rules = nil
 	}
 	switch {
 	case r.guarded:
@@ -96,7 +93,10 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	return c.requeue(r, changesDue), nil
 }
 
-var guardAtWork = &Obstacle{Guarded, "The guard is choosing the victims of a scale-down"}
+var (
+	paused      = &Obstacle{Paused, "Downrank is paused or in a dry run, and writes no pod"}
+	guardAtWork = &Obstacle{Guarded, "The guard is choosing the victims of a scale-down"}
+)
 
 // standAside drops the group's writes, which would undo the guard's.
 func (c *Controller) standAside(r *reconciliation) {
@@ -146,10 +146,9 @@ func (c *Controller) replan(ctx context.Context, r *reconciliation, rules *polic
 
 	writes := plan.Writes
 	switch {
-	case len(writes) == 0 && r.trouble == nil:
 	case c.DryRun || rules.Paused:
 		c.logWithheld(ctx, r, len(writes), rules.Paused)
-		writes, r.report.Obstacle = nil, &Obstacle{Paused, "Downrank is paused or in a dry run, and writes no pod"}
+		writes, r.report.Obstacle = nil, paused
 	case plan.Skip == nil && r.trouble != nil && r.trouble.contention.backsOff(writes, r.now):
 		writes, r.report.Obstacle = nil, r.trouble.contention.obstacle()
 		r.replanAt = earliest(r.replanAt, r.trouble.contention.until)
@@ -181,7 +180,6 @@ func (c *Controller) plan(r *reconciliation, rules *policy.Policy, group *snapsh
 	}
 	plan := planner.Make(request)
 	c.metrics.plans.Inc()
-	c.countVictims(r, group.Group)
 
 	r.rules, r.reads, r.domains = rules, rules.MatchReads, group.DomainsRead
 	r.gather = min(longestGather, 10*c.Clock.Since(r.now))
@@ -204,6 +202,7 @@ func (c *Controller) plan(r *reconciliation, rules *policy.Policy, group *snapsh
 	}
 
 	report := reportOf(group.Group, &plan)
+	report.Blind = c.findBlindRanker(r, &plan)
 	if len(plan.Writes) > 0 {
 		report.UnwrittenSince, report.forChange = r.now, !r.changedAt.IsZero()
 		// Time spent paused or backing off is no wait for the cap.

@@ -3,6 +3,7 @@ package cost
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,9 @@ type trouble struct {
 	withdrawal withdrawal
 	// taintedNodes are as planner.Request wants them, and lastTainted are the last plan's alone.
 	taintedNodes, lastTainted []string
+
+	// noValuesSince is since when a signal has had a value for no pod, or zero.
+	noValuesSince time.Time
 
 	toldReason     string
 	toldWriteFault bool
@@ -49,6 +53,8 @@ func (c *Controller) warnOfPlan(ctx context.Context, r *reconciliation, group *s
 		current = Obstacle{string(plan.Skip.Reason), "Not ranked: " + plan.Skip.Message}
 	case r.report.state() == events.Contended:
 		current = *r.report.Obstacle
+	case r.report.Blind != nil:
+		current = *r.report.Blind
 	case plan.ReasonFault != "":
 		current = Obstacle{string(planner.RankerFailed), plan.ReasonFault}
 	}
@@ -93,7 +99,7 @@ func (c *Controller) noteWriteFault(ctx context.Context, r *reconciliation, faul
 		}
 		return
 	}
-	obstacle := &Obstacle{events.WriteFailed, text.Shorten("Cannot write a cost: "+fault.Error(), 1024)}
+	obstacle := &Obstacle{events.WriteFailed, text.Shorten("Cannot write a cost: "+fault.Error(), longestFault)}
 	if !reported {
 		r.changeReport(func(report *GroupReport) { report.Obstacle = obstacle })
 	}
@@ -103,9 +109,12 @@ func (c *Controller) noteWriteFault(ctx context.Context, r *reconciliation, faul
 	}
 }
 
-func (c *Controller) logWithheld(ctx context.Context, r *reconciliation, writes int, paused bool) {
+func (c *Controller) logWithheld(ctx context.Context, r *reconciliation, writes int, byPolicy bool) {
+	if writes == 0 && r.trouble == nil {
+		return
+	}
 	if writes > 0 && writes != r.troubles().toldWithheld {
-		logr.FromContextOrDiscard(ctx).Info("Withheld writes", "writes", writes, "dryRun", c.DryRun, "paused", paused)
+		logr.FromContextOrDiscard(ctx).Info("Withheld writes", "writes", writes, "dryRun", c.DryRun, "paused", byPolicy)
 	}
 	r.troubles().toldWithheld = writes
 }

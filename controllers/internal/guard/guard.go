@@ -19,11 +19,13 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/controllers/internal/cost"
 	"github.com/downrank/downrank/controllers/internal/events"
+	"github.com/downrank/downrank/controllers/internal/history"
 	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/planner"
@@ -68,6 +70,8 @@ type Guard struct {
 	Options
 	// OnHold is called when a group's hold has begun or ended. Set it before Start.
 	OnHold func(snapshot.GroupKey)
+	// OnAdmit is called for each pod that the guard has judged and let go. Set it before Start.
+	OnAdmit func(types.UID, history.Verdict)
 
 	metrics *metrics
 	// ownerReads bounds what callers, who are not authenticated, can have the API server asked.
@@ -85,7 +89,8 @@ type Guard struct {
 // New returns a guard that admits everything until the index is whole.
 func New(options Options) *Guard {
 	return &Guard{
-		Options: options, OnHold: func(snapshot.GroupKey) {}, metrics: newMetrics(), ownerReads: rate.NewLimiter(50, 100),
+		Options: options, OnHold: func(snapshot.GroupKey) {}, OnAdmit: func(types.UID, history.Verdict) {},
+		metrics: newMetrics(), ownerReads: rate.NewLimiter(50, 100),
 		resumed: make(chan struct{}), scaleDowns: map[snapshot.GroupKey]*scaleDown{}, namespaces: map[string]*departures{},
 	}
 }

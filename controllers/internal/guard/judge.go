@@ -30,6 +30,7 @@ const (
 // judgement is one choice of victims, with what follows from it for each pod.
 type judgement struct {
 	*planner.Choice
+	signals planner.Signals
 	// holding is true while busy pods may be held, and until is when that ends.
 	holding bool
 	until   time.Time
@@ -120,9 +121,10 @@ func (s *scaleDown) choose(rules *policy.Policy, asked map[types.UID]*rankers.Po
 		return 2
 	}
 	var choice *planner.Choice
+	var request planner.Request
 	s.departures.replace(s.key, func(others []*rankers.Pod) []*rankers.Pod {
 		gone := s.admittedPods()
-		request := s.request(rules, append(others, gone...))
+		request = s.request(rules, append(others, gone...))
 		if choice = planner.ChooseVictims(request, s.profile, s.excess(request.Snapshot.Group), preference); choice == nil {
 			return gone
 		}
@@ -133,7 +135,7 @@ func (s *scaleDown) choose(rules *policy.Policy, asked map[types.UID]*rankers.Po
 	}
 
 	now := s.now()
-	j := &judgement{Choice: choice, until: s.holdEnds(), free: -1, patient: s.redirectedAt.IsZero() || now.Sub(s.redirectedAt) < patience}
+	j := &judgement{Choice: choice, signals: request.Signals, until: s.holdEnds(), free: -1, patient: s.redirectedAt.IsZero() || now.Sub(s.redirectedAt) < patience}
 	j.holding = s.profile.Guard.HoldBusyFor.Duration > 0 && now.Before(j.until)
 	j.expired = s.hasHeld && !j.holding
 	for at, victim := range j.Victims {
@@ -204,14 +206,17 @@ func (s *scaleDown) admitVictims(j *judgement, enforcing bool) bool {
 		}
 		verdicts[at] = result
 	}
+	byPod := map[*rankers.Pod]verdict{}
 	for at, result := range verdicts {
 		d := s.waiting[at]
+		byPod[d.pod] = result
 		s.admitted[d.pod.UID] = d
 		delete(s.refused, d.pod.UID)
 		s.held.Delete(d.pod.UID)
 		d.answer <- result
 	}
 	s.waiting = rest
+	s.recordAdmissions(j, byPod)
 	return len(verdicts) > 0
 }
 

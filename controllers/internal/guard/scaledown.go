@@ -205,6 +205,7 @@ func (s *scaleDown) collect() {
 		case now.Sub(d.arrived) > reviewDeadline:
 			s.admitted[d.pod.UID] = d
 			d.answer <- failOpen(timedOut)
+			s.recordAdmissions(nil, map[*rankers.Pod]verdict{d.pod: failOpen(timedOut)})
 		default:
 			s.waiting = append(s.waiting, d)
 		}
@@ -235,6 +236,9 @@ func (s *scaleDown) asked() map[types.UID]*rankers.Pod {
 func (s *scaleDown) answerAll(result verdict) {
 	for _, d := range s.waiting {
 		d.answer <- result
+		if result.Outcome == failedOpen {
+			s.recordAdmissions(nil, map[*rankers.Pod]verdict{d.pod: result})
+		}
 	}
 	s.waiting = nil
 }

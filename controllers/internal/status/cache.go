@@ -24,7 +24,9 @@ type published struct {
 	resourceVersion string
 	generation      int64
 	transitions     []transition
-	digest          uint64
+	digest          digest
+	// lastScaleDown is the Unix time of the last victim on record, or 0.
+	lastScaleDown int64
 	// writtenAt is when this process last wrote the object, or zero.
 	writtenAt time.Time
 }
@@ -50,6 +52,7 @@ func publishedOf(object *v1alpha1.PodGroupCost) *published {
 	for _, condition := range object.Status.Conditions {
 		record.transitions = append(record.transitions, transition{intern(condition.Type), intern(condition.Status), condition.LastTransitionTime.Unix()})
 	}
+	record.lastScaleDown = lastVictimOf(object.Status.ScaleDowns)
 	if len(object.OwnerReferences) > 0 {
 		owner := object.OwnerReferences[0]
 		record.owner = rankers.Owner{APIVersion: intern(owner.APIVersion), Kind: intern(owner.Kind), Name: owner.Name, UID: owner.UID}
@@ -59,12 +62,24 @@ func publishedOf(object *v1alpha1.PodGroupCost) *published {
 
 var digestSeed = maphash.MakeSeed()
 
-// digestOf leaves out what is filled in only when a status is written.
-func digestOf(status v1alpha1.PodGroupCostStatus) uint64 {
+// digest stands for a status. The first release's CRD drops the later fields, so they have a hash of their own.
+type digest struct{ first, later uint64 }
+
+// digestOf leaves out the scale-downs, and what is filled in only when a status is written.
+func digestOf(status v1alpha1.PodGroupCostStatus) digest {
+	later := v1alpha1.PodGroupCostStatus{PolicyConfigMap: status.PolicyConfigMap, Signals: status.Signals}
+	if status.PodCount > 0 {
+		later.Workload = status.Workload
+	}
+	status.Workload, status.PolicyConfigMap, status.Signals, status.ScaleDowns = "", "", nil, nil
 	status.ObservedGeneration, status.Conditions = 0, slices.Clone(status.Conditions)
 	for i := range status.Conditions {
 		status.Conditions[i].LastTransitionTime, status.Conditions[i].ObservedGeneration = metav1.Time{}, 0
 	}
+	return digest{hashOf(&status), hashOf(&later)}
+}
+
+func hashOf(status *v1alpha1.PodGroupCostStatus) uint64 {
 	encoded, err := json.Marshal(status)
 	if err != nil {
 		panic("status: a status does not encode: " + err.Error())

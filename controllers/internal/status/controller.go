@@ -4,6 +4,7 @@ package status
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,16 +12,13 @@ import (
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/gentype"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/controllers/internal/cost"
 	"github.com/downrank/downrank/controllers/internal/groupqueue"
+	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/internal/feed"
 	"github.com/downrank/downrank/internal/snapshot"
 )
@@ -39,32 +37,20 @@ type Client interface {
 	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
 }
 
-// Clients returns a function that gives the client for a namespace.
-func Clients(cluster *feed.Cluster) (func(namespace string) Client, error) {
-	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	config := rest.CopyConfig(cluster.Config)
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	restClient, err := rest.RESTClientForConfigAndClient(config, cluster.HTTP)
-	return func(namespace string) Client {
-		return gentype.NewClientWithList("podgroupcosts", restClient, runtime.NewParameterCodec(scheme), namespace,
-			func() *v1alpha1.PodGroupCost { return &v1alpha1.PodGroupCost{} },
-			func() *v1alpha1.PodGroupCostList { return &v1alpha1.PodGroupCostList{} })
-	}, err
-}
-
 // Options configures the controller.
 type Options struct {
 	Cluster *feed.Cluster
 	Client  func(namespace string) Client
 	Index   *snapshot.Index
-	// Planning is closed when reports begin to come. Until then nothing is written or removed.
+	// Planning is closed when reports begin to come. Until then nothing is made or removed.
 	Planning <-chan struct{}
+	Policies policysource.Source
+	// PolicyConfigMap is the policy's place, as namespace/name.
+	PolicyConfigMap string
 	// Report returns nil for a group that has not been planned.
 	Report func(snapshot.GroupKey) *cost.GroupReport
+	// Recording reports whether a scale-down of the group may be about to be recorded.
+	Recording func(snapshot.GroupKey) bool
 	// Hold returns the span of the guard's hold on a group, or zeros. It may be nil.
 	Hold  func(snapshot.GroupKey) (since, until time.Time)
 	Clock clock.Clock
@@ -81,6 +67,11 @@ type Controller struct {
 	queue atomic.Pointer[groupqueue.Queue]
 	// notFound asks for a check that the CRD is still served.
 	notFound chan struct{}
+	// crdOutdated is true while the API server drops the fields that the first release's CRD lacks.
+	crdOutdated atomic.Bool
+
+	mutex     sync.Mutex
+	unwritten map[snapshot.GroupKey]*unwritten
 }
 
 // New returns a controller that does nothing until it is started.
@@ -88,6 +79,7 @@ func New(options Options) *Controller {
 	return &Controller{
 		Options: options, limiter: rate.NewLimiter(rate.Limit(options.QPS), 1),
 		cache: cache{records: map[types.NamespacedName]*published{}}, notFound: make(chan struct{}, 1),
+		unwritten: map[snapshot.GroupKey]*unwritten{},
 	}
 }
 
@@ -105,10 +97,7 @@ func (c *Controller) Notify(key snapshot.GroupKey) {
 
 // feed watches the objects whenever the CRD is served, and says once for each spell that it is not.
 func (c *Controller) feed(ctx context.Context, queue groupqueue.Queue) {
-	select {
-	case <-ctx.Done():
-	case <-c.Planning:
-	}
+	c.awaitPlansOrFault(ctx)
 	said := false
 	for ctx.Err() == nil {
 		err := c.probe(ctx)
@@ -149,7 +138,33 @@ func (c *Controller) watchWhileServed(ctx context.Context, queue groupqueue.Queu
 	}
 
 	c.queue.Store(&queue)
-	defer c.queue.Store(nil)
+	defer func() {
+		c.queue.Store(nil)
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		clear(c.unwritten)
+	}()
+	var planningBegins <-chan struct{}
+	if !c.planning() {
+		planningBegins = c.Planning
+	}
+	c.notifyAll()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-planningBegins:
+			planningBegins = nil
+			c.notifyAll()
+		case <-c.notFound:
+			if apierrors.IsNotFound(c.probe(ctx)) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Controller) notifyAll() {
 	for _, key := range c.Index.Groups() {
 		c.Notify(key)
 	}
@@ -157,16 +172,6 @@ func (c *Controller) watchWhileServed(ctx context.Context, queue groupqueue.Queu
 	for _, name := range c.cache.names(metav1.NamespaceAll) {
 		if record := c.cache.get(name); record != nil {
 			c.Notify(record.group())
-		}
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.notFound:
-			if apierrors.IsNotFound(c.probe(ctx)) {
-				return
-			}
 		}
 	}
 }

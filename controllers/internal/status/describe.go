@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	reasonWriting = "Writing"
+	reasonNoPods = "NoPods"
 
 	// sizeBudget leaves a wide margin to etcd's 1.5 MiB.
 	sizeBudget = 768 << 10
@@ -24,8 +24,8 @@ const (
 // that has gone since the plan is left out; another report follows then.
 func statusOf(report *cost.GroupReport, group *snapshot.Group) *v1alpha1.PodGroupCostStatus {
 	status := &v1alpha1.PodGroupCostStatus{
-		Owner: group.Key.Owner.Kind + "/" + group.Key.Owner.Name, Profile: report.Profile,
-		PodCount: int32(report.PodCount), Conditions: conditionsOf(report),
+		Owner: kindAndName(group.Key), Profile: report.Profile,
+		Workload: kindAndName(group.Workload), Signals: report.Coverage, PodCount: int32(report.PodCount), Conditions: conditionsOf(report),
 	}
 	if report.Skip != nil {
 		return status
@@ -44,7 +44,7 @@ func statusOf(report *cost.GroupReport, group *snapshot.Group) *v1alpha1.PodGrou
 		if pod == nil {
 			continue
 		}
-		entry := v1alpha1.RankedPod{Name: pod.Name, UID: pod.UID, Node: pod.NodeName, Cost: place.Cost, Reason: place.Reason.Value()}
+		entry := v1alpha1.RankedPod{Name: pod.Name, UID: pod.UID, Node: pod.NodeName, Cost: place.Cost, Reason: place.Why.Value().String()}
 		size += entryOverhead + len(entry.Name) + len(entry.UID) + len(entry.Node) + len(entry.Reason)
 		status.Truncated = size > sizeBudget
 		if !status.Truncated {
@@ -55,20 +55,28 @@ func statusOf(report *cost.GroupReport, group *snapshot.Group) *v1alpha1.PodGrou
 	return status
 }
 
+// emptyStatus is for a group that is kept only for its scale-downs. The index no longer knows its workload.
+func emptyStatus(key snapshot.GroupKey) *v1alpha1.PodGroupCostStatus {
+	return &v1alpha1.PodGroupCostStatus{Owner: kindAndName(key), Conditions: notReady(reasonNoPods, "The group has no pods, and only its last scale-downs are kept")}
+}
+
+func kindAndName(key snapshot.GroupKey) string { return key.Owner.Kind + "/" + key.Owner.Name }
+
 func conditionsOf(report *cost.GroupReport) []metav1.Condition {
-	switch {
+	switch shortfall := report.Shortfall(); {
 	case report.Skip != nil && report.Skip.NeedsAttention():
 		return notReady(string(report.Skip.Reason), report.Skip.Message, v1alpha1.ConditionStalled)
 	case report.Skip != nil:
 		return notReady(string(report.Skip.Reason), report.Skip.Message)
-	case report.UnwrittenSince.IsZero():
+	case shortfall == nil:
 		return []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: cost.Ranked, Message: "The pods carry these costs"}}
-	case report.Obstacle == nil:
-		return notReady(reasonWriting, "The costs are being written", v1alpha1.ConditionReconciling)
-	case report.Obstacle.Reason == cost.Paused, report.Obstacle.Reason == cost.Guarded:
-		return notReady(report.Obstacle.Reason, report.Obstacle.Message)
+	case shortfall.Reason == cost.Writing:
+		return notReady(shortfall.Reason, shortfall.Message, v1alpha1.ConditionReconciling)
+	case shortfall.Reason == cost.Paused, shortfall.Reason == cost.Guarded:
+		return notReady(shortfall.Reason, shortfall.Message)
+	default:
+		return notReady(shortfall.Reason, shortfall.Message, v1alpha1.ConditionStalled)
 	}
-	return notReady(report.Obstacle.Reason, report.Obstacle.Message, v1alpha1.ConditionStalled)
 }
 
 func notReady(reason, message string, alsoTrue ...string) []metav1.Condition {

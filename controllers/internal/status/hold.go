@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
@@ -38,10 +37,9 @@ func (p *published) records(condition *metav1.Condition) bool {
 
 // HeldSince asks the API server when the hold on a group began. It returns zero if none is on record.
 func HeldSince(ctx context.Context, objects Client, key snapshot.GroupKey) (time.Time, error) {
-	name := v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)
-	list, err := objects.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()})
-	if err != nil || len(list.Items) == 0 || publishedOf(&list.Items[0]).group() != key {
+	object, err := read(ctx, objects, key)
+	if object == nil {
 		return time.Time{}, err
 	}
-	return ptr.Deref(meta.FindStatusCondition(list.Items[0].Status.Conditions, v1alpha1.ConditionHeld), metav1.Condition{}).LastTransitionTime.Time, nil
+	return ptr.Deref(meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionHeld), metav1.Condition{}).LastTransitionTime.Time, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,13 +23,19 @@ const (
 	fieldManager  = "downrank"
 )
 
+func nameOf(key snapshot.GroupKey) types.NamespacedName {
+	return types.NamespacedName{Namespace: key.Namespace, Name: v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)}
+}
+
 // Reconcile implements reconcile.TypedReconciler.
 func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reconcile.Result, error) {
 	if c.queue.Load() == nil {
 		return reconcile.Result{}, nil
 	}
-	name := types.NamespacedName{Namespace: key.Namespace, Name: v1alpha1.PodGroupCostName(key.Owner.Kind, key.Owner.Name)}
-	current := c.cache.get(name)
+	if !c.planning() {
+		return c.markNoPolicy(ctx, key)
+	}
+	current := c.cache.get(nameOf(key))
 	exists := current != nil && current.group() == key
 	// A hold must be on record before the leader can be lost.
 	held := c.heldCondition(key)
@@ -40,14 +45,22 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 		}
 	}
 
-	group, report := c.Index.Group(key), c.Report(key)
+	group, report, news := c.Index.Group(key), c.Report(key), c.unwrittenOf(key)
 	var status *v1alpha1.PodGroupCostStatus
+	var result reconcile.Result
 	switch {
-	case group.Owner != nil && group.Owner.Deleting, !exists && held == nil && !needsObject(group, report):
-		return reconcile.Result{}, nil
+	case group.Owner != nil && group.Owner.Deleting:
+		c.release(key, news)
+		return result, nil
+	case !exists && held == nil && news == nil && !needsObject(group, report):
+		return result, nil
 	case len(group.Members) == 0:
+		if result.RequeueAfter = c.keptFor(key, current, news); result.RequeueAfter <= 0 {
+			return c.publish(ctx, key, func(ctx context.Context) error { return c.remove(ctx, key, current, news) })
+		}
+		status = emptyStatus(key)
 	case report == nil:
-		return reconcile.Result{}, nil
+		return result, nil
 	default:
 		// Writes that end soon are not worth a status of their own.
 		if report.Obstacle == nil && report.Skip == nil && held == nil {
@@ -56,14 +69,36 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 			}
 		}
 		status = statusOf(report, group)
-		if held != nil {
-			status.Conditions = append(status.Conditions, *held)
-		}
-		if exists && current.digest == digestOf(*status) {
-			return reconcile.Result{}, nil
-		}
 	}
-	return c.publish(ctx, key, name, current, status)
+	status.PolicyConfigMap = c.PolicyConfigMap
+	if held != nil {
+		status.Conditions = append(status.Conditions, *held)
+	}
+	if exists && news == nil && c.upToDate(current, status) {
+		return result, nil
+	}
+	if retry, err := c.publish(ctx, key, func(ctx context.Context) error { return c.store(ctx, key, current, status, news) }); err != nil || !retry.IsZero() {
+		return retry, err
+	}
+	return result, nil
+}
+
+func (c *Controller) upToDate(current *published, status *v1alpha1.PodGroupCostStatus) bool {
+	wanted := digestOf(*status)
+	return current.digest.first == wanted.first && (current.digest.later == wanted.later || c.crdOutdated.Load())
+}
+
+// keptFor is how much longer the object of a group with no pods stays.
+func (c *Controller) keptFor(key snapshot.GroupKey, current *published, news *unwritten) time.Duration {
+	switch {
+	case c.crdOutdated.Load():
+		return 0
+	case news != nil, c.Recording(key):
+		return writeInterval
+	case current == nil || current.lastScaleDown == 0:
+		return 0
+	}
+	return emptyGroupKept - c.Clock.Since(time.Unix(current.lastScaleDown, 0))
 }
 
 // needsObject reports whether to make a PodGroupCost. One that exists is kept current in any case.
@@ -78,19 +113,19 @@ func needsObject(group *snapshot.Group, report *cost.GroupReport) bool {
 	return report.Skip == nil || report.Skip.NeedsAttention()
 }
 
-func (c *Controller) publish(ctx context.Context, key snapshot.GroupKey, name types.NamespacedName, current *published, status *v1alpha1.PodGroupCostStatus) (reconcile.Result, error) {
+func (c *Controller) publish(ctx context.Context, key snapshot.GroupKey, write func(context.Context) error) (reconcile.Result, error) {
 	if !costwriter.AwaitToken(ctx, c.Clock, c.limiter) {
 		return reconcile.Result{}, nil
 	}
 	c.limiter.AllowN(c.Clock.Now(), 1)
 	bounded, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	switch err := c.store(bounded, key, name, current, status); {
+	switch err := write(bounded); {
 	case err == nil, ctx.Err() != nil:
 		return reconcile.Result{}, nil
 	case apierrors.IsNotFound(err):
 		// The object has gone, or the CRD with it.
-		c.cache.remove(name)
+		c.cache.remove(nameOf(key))
 		select {
 		case c.notFound <- struct{}{}:
 		default:
@@ -98,65 +133,10 @@ func (c *Controller) publish(ctx context.Context, key snapshot.GroupKey, name ty
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		// The watch has yet to show the object as it is.
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		c.release(key, c.unwrittenOf(key))
 		return reconcile.Result{}, nil
 	default:
 		return reconcile.Result{}, fmt.Errorf("writing the PodGroupCost: %w", err)
 	}
 	return reconcile.Result{RequeueAfter: writeInterval}, nil
-}
-
-// store makes the object hold the status, or with nil deletes it.
-func (c *Controller) store(ctx context.Context, key snapshot.GroupKey, name types.NamespacedName, current *published, status *v1alpha1.PodGroupCostStatus) error {
-	objects := c.Client(name.Namespace)
-	if current != nil && (status == nil || current.group() != key) {
-		err := objects.Delete(ctx, name.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(current.uid))})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-		c.cache.remove(name)
-		current = nil
-	}
-	if status == nil {
-		return nil
-	}
-
-	object := &v1alpha1.PodGroupCost{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, OwnerReferences: []metav1.OwnerReference{{
-		APIVersion: key.Owner.APIVersion, Kind: key.Owner.Kind, Name: key.Owner.Name, UID: key.Owner.UID,
-	}}}}
-	if current == nil {
-		created, err := objects.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
-		if err != nil {
-			return err
-		}
-		current = publishedOf(created)
-		c.cache.set(current)
-	}
-	object.UID, object.ResourceVersion, object.Status = current.uid, current.resourceVersion, *status
-	c.stamp(&object.Status, current)
-	written, err := objects.UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
-	if err != nil {
-		return err
-	}
-	record := publishedOf(written)
-	record.writtenAt = c.Clock.Now()
-	c.cache.update(record)
-	return nil
-}
-
-// stamp fills in the generation, and the time since which each condition has had its status.
-func (c *Controller) stamp(status *v1alpha1.PodGroupCostStatus, current *published) {
-	status.ObservedGeneration = current.generation
-	for i := range status.Conditions {
-		condition := &status.Conditions[i]
-		condition.ObservedGeneration = current.generation
-		if !condition.LastTransitionTime.IsZero() {
-			continue
-		}
-		condition.LastTransitionTime = metav1.NewTime(c.Clock.Now())
-		for _, old := range current.transitions {
-			if old.kind == condition.Type && old.status == condition.Status {
-				condition.LastTransitionTime = metav1.Unix(old.unix, 0)
-			}
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unique"
@@ -35,6 +36,12 @@ type stubClient struct {
 	stored *v1alpha1.PodGroupCost
 	// duringUpdate is called after a status is stored and before that is answered.
 	duringUpdate func()
+	// firstCRD drops the fields that the first release's CRD lacks.
+	firstCRD bool
+}
+
+func (s *stubClient) List(context.Context, metav1.ListOptions) (*v1alpha1.PodGroupCostList, error) {
+	return &v1alpha1.PodGroupCostList{Items: []v1alpha1.PodGroupCost{*s.stored.DeepCopy()}}, nil
 }
 
 func (s *stubClient) Create(_ context.Context, object *v1alpha1.PodGroupCost, _ metav1.CreateOptions) (*v1alpha1.PodGroupCost, error) {
@@ -49,6 +56,9 @@ func (s *stubClient) UpdateStatus(_ context.Context, object *v1alpha1.PodGroupCo
 		return nil, apierrors.NewNotFound(schema.GroupResource{}, object.Name)
 	}
 	s.calls = append(s.calls, object.Status.Conditions[0].Reason)
+	if status := &object.Status; s.firstCRD {
+		status.Workload, status.PolicyConfigMap, status.Signals, status.ScaleDowns = "", "", nil, nil
+	}
 	s.stored = object.DeepCopy()
 	s.duringUpdate()
 	return object, nil
@@ -68,7 +78,7 @@ func reportFor(w *model.World) *cost.GroupReport {
 	report := &cost.GroupReport{Profile: "default"}
 	for i, member := range w.Index.Group(w.Group).Members {
 		report.PodCount++
-		report.Order = append(report.Order, cost.Place{UID: member.Pod.UID, Reason: unique.Make("as reported"), Cost: int32(i + 1), Serving: true})
+		report.Order = append(report.Order, cost.Place{UID: member.Pod.UID, Why: unique.Make(cost.Explanation{Reason: "as reported"}), Cost: int32(i + 1), Serving: true})
 	}
 	return report
 }
@@ -87,9 +97,12 @@ var _ = Describe("The status controller", func() {
 		w.SetOwner(snapshot.ReplicaSet, model.Web, snapshot.OwnerSpec{})
 		w.Place(model.Web, []string{"a1", "b1"})
 		now, server, queue, report = clocktesting.NewFakeClock(w.Now), &stubClient{duringUpdate: func() {}}, &stubQueue{}, reportFor(w)
+		planning := make(chan struct{})
+		close(planning)
 		controller = New(Options{
-			Index: w.Index, Clock: now, QPS: 1e6,
-			Client: func(string) Client { return server }, Report: func(snapshot.GroupKey) *cost.GroupReport { return report },
+			Index: w.Index, Clock: now, QPS: 1e6, Planning: planning, PolicyConfigMap: "downrank-system/downrank",
+			Recording: func(snapshot.GroupKey) bool { return false },
+			Client:    func(string) Client { return server }, Report: func(snapshot.GroupKey) *cost.GroupReport { return report },
 		})
 		controller.queue.Store(new(groupqueue.Queue(queue)))
 	})
@@ -101,6 +114,47 @@ var _ = Describe("The status controller", func() {
 		Expect(err).NotTo(HaveOccurred())
 		return result.RequeueAfter
 	}
+
+	recordOne := func(victims int) {
+		at := now.Now()
+		controller.Record(w.Group, w.Group, v1alpha1.ScaleDown{
+			Time: metav1.NewMicroTime(at), VictimCount: int32(victims), Victims: slices.Repeat([]v1alpha1.Victim{{Time: metav1.NewTime(at)}}, victims),
+		})
+	}
+
+	It("keeps the newest scale-downs within both bounds, and holds none that is written", func() {
+		for range keptScaleDowns + 3 {
+			recordOne(1)
+			after(writeInterval)
+		}
+		Expect(server.stored.Status.ScaleDowns).To(HaveLen(keptScaleDowns))
+		recordOne(keptVictims - 2)
+		after(writeInterval)
+		Expect(server.stored.Status.ScaleDowns).To(HaveExactElements(HaveField("VictimCount", int32(keptVictims-2)), HaveField("VictimCount", int32(1)), HaveField("VictimCount", int32(1))))
+		Expect(controller.unwritten).To(BeEmpty())
+	})
+
+	It("keeps the scale-downs of a group with no pods for a day", func() {
+		after(0)
+		for _, pod := range w.Order() {
+			w.Delete(pod)
+		}
+		recordOne(2)
+		after(writeInterval)
+		Expect(after(writeInterval)).To(BeNumerically("~", emptyGroupKept-2*writeInterval, time.Second))
+		Expect(server.stored.Status.ScaleDowns).To(HaveLen(1))
+		after(emptyGroupKept)
+		Expect(server.calls).To(HaveExactElements("create", "Ranked", reasonNoPods, "delete"))
+	})
+
+	It("does not write again and again what the first release's CRD drops", func() {
+		server.firstCRD = true
+		recordOne(1)
+		for range 3 {
+			after(writeInterval)
+		}
+		Expect(server.calls).To(HaveExactElements("create", "Ranked"))
+	})
 
 	It("publishes the order that was reported, and makes no plan of its own", func() {
 		w.Change(w.Index.Group(w.Group).Members[0].Pod.Name, func(pod *rankers.Pod) { pod.RawHint = "100" })

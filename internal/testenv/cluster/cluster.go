@@ -34,7 +34,7 @@ const ControllerUser = "system:kube-controller-manager"
 const startTimeout = 2 * time.Minute
 
 // The node lifecycle controller is left out, since it would taint the simulated nodes.
-const controllers = "deployment,replicaset,replicationcontroller,daemonset,garbagecollector,namespace,disruption,podgc"
+const controllers = "deployment,replicaset,replicationcontroller,daemonset,garbagecollector,namespace,disruption,podgc,clusterrole-aggregation"
 
 // Options configures a cluster.
 type Options struct {

@@ -170,13 +170,157 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              policyConfigMap:
+                description: PolicyConfigMap is where the operator reads its policy,
+                  as namespace/name.
+                type: string
               profile:
                 description: Profile is the profile that ranked the group.
                 type: string
+              scaleDowns:
+                description: ScaleDowns are the last ones, newest first.
+                items:
+                  description: ScaleDown is the record of one scale-down, or of all
+                    the steps by which a rollout shrank the group.
+                  properties:
+                    from:
+                      description: From is the number of active pods before.
+                      format: int32
+                      type: integer
+                    rollout:
+                      description: Rollout is true if a newer revision took the victims'
+                        place.
+                      type: boolean
+                    time:
+                      description: Time is when the first victim was deleted.
+                      format: date-time
+                      type: string
+                    to:
+                      description: To is the number of active pods after.
+                      format: int32
+                      type: integer
+                    victimCount:
+                      description: VictimCount includes the victims that are not listed.
+                      format: int32
+                      type: integer
+                    victims:
+                      description: Victims are the first ones, in the order of their
+                        places.
+                      items:
+                        description: Victim is a pod that a scale-down deleted.
+                        properties:
+                          activity:
+                            description: Activity is Busy or Idle. It is empty if
+                              no hint or signal told.
+                            type: string
+                          guard:
+                            description: |-
+                              Guard is what the guard did: Admitted, Redirected, Held, HoldExpired, NoValue, WouldRefuse, FailedOpen
+                              or Unchecked. It is empty if the profile has no guard.
+                            type: string
+                          name:
+                            description: Name is the pod's name.
+                            type: string
+                          node:
+                            description: Node is empty for a pod that was not scheduled.
+                            type: string
+                          orderState:
+                            description: OrderState is why the order was not fully
+                              in force, as the reason of the Ready condition. It is
+                              empty if it was.
+                            type: string
+                          place:
+                            description: Place is the pod's place in the deletion
+                              order, from 1. It is 0 for a pod that had none yet.
+                            format: int32
+                            type: integer
+                          predicted:
+                            description: Predicted is true if the order named the
+                              pod as a victim of a scale-down of this size.
+                            type: boolean
+                          ranker:
+                            description: Ranker decided the place, or the guard's
+                              choice. It is empty when none did.
+                            type: string
+                          reason:
+                            description: Reason says in short why.
+                            type: string
+                          signals:
+                            description: Signals are the pod's values when it was
+                              deleted.
+                            items:
+                              description: SignalValue is one signal's value for a
+                                pod.
+                              properties:
+                                ranker:
+                                  description: Ranker is the name of the ranker that
+                                    reads the signal.
+                                  type: string
+                                value:
+                                  description: Value is a number, rounded to the ranker's
+                                    steps. It is empty if the signal had none.
+                                  type: string
+                              required:
+                              - ranker
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          time:
+                            description: Time is when the pod was deleted.
+                            format: date-time
+                            type: string
+                          zone:
+                            description: Zone is that of the node.
+                            type: string
+                        required:
+                        - name
+                        - predicted
+                        - time
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - from
+                  - time
+                  - to
+                  - victimCount
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              signals:
+                description: Signals says for how many pods each polled signal and
+                  each expression has a value.
+                items:
+                  description: SignalCoverage says how much of a group one ranker
+                    can see.
+                  properties:
+                    pods:
+                      description: Pods is the number of ranked pods.
+                      format: int32
+                      type: integer
+                    podsWithValue:
+                      description: PodsWithValue is the number of ranked pods for
+                        which it has a value.
+                      format: int32
+                      type: integer
+                    ranker:
+                      description: Ranker is the ranker's name.
+                      type: string
+                  required:
+                  - pods
+                  - podsWithValue
+                  - ranker
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               truncated:
                 description: Truncated is true when pods lists only the first victims,
                   to stay within the size limit.
                 type: boolean
+              workload:
+                description: 'Workload is what a person manages, as Kind/name: the
+                  Deployment, say, rather than its ReplicaSet.'
+                type: string
             type: object
         type: object
     served: true

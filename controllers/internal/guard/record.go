@@ -1,0 +1,59 @@
+package guard
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/controllers/internal/cost"
+	"github.com/downrank/downrank/controllers/internal/history"
+	"github.com/downrank/downrank/internal/planner"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/rankers"
+)
+
+// recordAdmissions tells the history what became of the pods that were let go. The judgement may be nil.
+func (s *scaleDown) recordAdmissions(j *judgement, verdicts map[*rankers.Pod]verdict) {
+	if len(verdicts) == 0 {
+		return
+	}
+	reasons := map[types.UID]cost.Explanation{}
+	var values planner.Signals
+	if j != nil {
+		for _, place := range j.Places() {
+			reasons[place.Pod.UID] = cost.Explain(place)
+		}
+		values = fixedValues(s.profile, j.signals)
+	}
+	for pod, result := range verdicts {
+		s.guard.OnAdmit(pod.UID, history.Verdict{Action: s.actionOf(result), Why: reasons[pod.UID], Signals: values})
+	}
+}
+
+// fixedValues reads each signal now, since the history's goroutine must not touch the refresher.
+func fixedValues(profile *policy.Profile, values planner.Signals) planner.Signals {
+	read := map[string]planner.Readings{}
+	for _, signal := range profile.Signals {
+		read[signal.ID] = values(signal)
+	}
+	return func(signal *policy.Signal) planner.Readings { return read[signal.ID] }
+}
+
+func (s *scaleDown) actionOf(result verdict) v1alpha1.GuardAction {
+	switch {
+	case result.Outcome == wouldRefuse:
+		return v1alpha1.GuardWouldRefuse
+	case result.Outcome == failedOpen:
+		return v1alpha1.GuardFailedOpen
+	case result.Reason == holdExpired:
+		return v1alpha1.GuardHoldExpired
+	case result.Reason == noValue:
+		return v1alpha1.GuardNoValue
+	case result.Reason != bestVictim:
+		return v1alpha1.GuardUnchecked
+	case s.hasHeld:
+		return v1alpha1.GuardHeld
+	case !s.firstRefusal.IsZero():
+		return v1alpha1.GuardRedirected
+	}
+	return v1alpha1.GuardAdmitted
+}

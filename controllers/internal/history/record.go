@@ -1,0 +1,174 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/controllers/internal/cost"
+	"github.com/downrank/downrank/internal/planner"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/snapshot"
+	"github.com/downrank/downrank/internal/victimtext"
+	"github.com/downrank/downrank/rankers"
+)
+
+const (
+	// The event names namedVictims, and the record keeps listedVictims. The log has all.
+	namedVictims  = 5
+	listedVictims = 50
+)
+
+// scaleDown is a record that may still grow.
+type scaleDown struct {
+	v1alpha1.ScaleDown
+	workload        snapshot.GroupKey
+	lastVictim      time.Time
+	busyWithoutIdle int
+}
+
+// record adds one burst of victims, in the order of their deletion, to the group's scale-down.
+func (c *Controller) record(ctx context.Context, key snapshot.GroupKey, group *shrinkingGroup, victims []*departure, rollout bool) {
+	first := victims[0]
+	before := c.Index.SnapshotWith(key, candidatesOf(victims))
+	survivors := before.Members[:len(before.Members)-len(victims)]
+	entries, values := c.describe(victims, survivors)
+
+	judged := burst{before: before, victims: victims, rollout: rollout, activity: map[*rankers.Pod]v1alpha1.Activity{}}
+	if values == nil {
+		values = c.Costs.Pollers().Readings(survivors)
+	}
+	for _, survivor := range survivors {
+		judged.activity[survivor.Pod] = activityOf(first.profile, survivor, values, first.at)
+	}
+	for _, victim := range victims {
+		judged.activity[victim.Pod] = activityOf(victim.profile, victim.Candidate, victim.signals, victim.at)
+	}
+	actual, forecast := judged.outcomes(c.Index)
+	c.metrics.count(actual, forecast)
+
+	if group.open == nil {
+		// The API keeps microseconds, and the time names the record.
+		began := metav1.NewMicroTime(first.at.Truncate(time.Microsecond))
+		group.open = &scaleDown{workload: first.Workload, ScaleDown: v1alpha1.ScaleDown{Time: began, From: int32(first.Size)}}
+	}
+	open, last := group.open, victims[len(victims)-1]
+	open.To, open.Rollout, open.VictimCount = int32(last.Size-1), open.Rollout || rollout, open.VictimCount+int32(len(victims))
+	open.lastVictim, open.busyWithoutIdle = last.at, open.busyWithoutIdle+int(actual.busyWithoutIdle)
+
+	slices.SortStableFunc(entries, func(a, b v1alpha1.Victim) int { return cmp.Compare(a.Place, b.Place) })
+	for _, entry := range entries {
+		logr.FromContextOrDiscard(ctx).Info("A scale-down deleted a pod", "workload", open.workload.String(), "pod", entry.Name,
+			"node", entry.Node, "zone", entry.Zone, "place", entry.Place, "ranker", entry.Ranker, "reason", entry.Reason,
+			"signals", victimtext.Signals(entry), "activity", entry.Activity, "predicted", entry.Predicted,
+			"orderState", entry.OrderState, "guard", entry.Guard, "rollout", rollout)
+	}
+	open.Victims = append(open.Victims, entries[:min(len(entries), listedVictims-len(open.Victims))]...)
+	c.Store.Record(key, open.workload, *open.DeepCopy())
+}
+
+// describe returns the victims' entries, and the values that a guard read for the group, or nil.
+func (c *Controller) describe(victims []*departure, survivors []rankers.Candidate) (entries []v1alpha1.Victim, ofGuard planner.Signals) {
+	present := sets.New[types.UID]()
+	for _, survivor := range survivors {
+		present.Insert(survivor.Pod.UID)
+	}
+	standings := map[*cost.GroupReport]map[types.UID]standing{}
+	for _, victim := range victims {
+		if standings[victim.report] == nil {
+			standings[victim.report] = standingsIn(victim.report.Order, present)
+		}
+		stood, inOrder := standings[victim.report][victim.Pod.UID]
+		switch {
+		case inOrder:
+		case victim.report.Skip != nil:
+			stood = standing{why: cost.Explanation{Reason: "the group had too few pods to rank"}, predicted: victim.Size == 1}
+		case victim.Pod.Serving():
+			stood.why.Reason = "it was too new to have a place in the order"
+		default:
+			stood = standing{why: cost.Explanation{Reason: "not ready, so it goes first whatever its cost"}, predicted: true}
+		}
+
+		verdict, judged := c.takeVerdict(victim.Pod.UID)
+		if !judged && victim.profile.Guard != nil {
+			verdict.Action = v1alpha1.GuardUnchecked
+		}
+		if verdict.Signals != nil {
+			victim.signals, ofGuard = verdict.Signals, verdict.Signals
+		}
+		chosen := verdict.Why != cost.Explanation{}
+		// The guard's victims need not be those of the order, and are no miss.
+		if inOrder && (stood.predicted || !chosen) {
+			c.metrics.countVictim(stood.predicted)
+		}
+		if chosen {
+			stood.why = verdict.Why
+		}
+		entries = append(entries, victim.entry(stood, verdict.Action))
+	}
+	return entries, ofGuard
+}
+
+func (d *departure) entry(stood standing, guard v1alpha1.GuardAction) v1alpha1.Victim {
+	entry := v1alpha1.Victim{
+		Name: d.Pod.Name, Time: metav1.NewTime(d.at), Node: d.Pod.NodeName, Place: int32(stood.place), Ranker: stood.why.Ranker, Reason: stood.why.Reason,
+		Predicted: stood.predicted, Guard: guard, Activity: activityOf(d.profile, d.Candidate, d.signals, d.at),
+	}
+	// Most pods have no hint, and the record does not call them idle for that.
+	if _, hinted := d.Pod.Hint(); entry.Activity == v1alpha1.ActivityIdle && !hinted &&
+		!slices.ContainsFunc(d.profile.Rankers, func(ranker *policy.Ranker) bool { return ranker.MarksBusy && ranker.Signal != nil }) {
+		entry.Activity = ""
+	}
+	if d.Node != nil {
+		entry.Zone = d.Node.Zone
+	}
+	if shortfall := d.report.Shortfall(); shortfall != nil && shortfall.Reason != cost.Guarded {
+		entry.OrderState = shortfall.Reason
+	}
+	for _, signal := range d.profile.Signals {
+		found := v1alpha1.SignalValue{Ranker: signal.Ranker}
+		if read := d.signals(signal); read != nil {
+			if value, known := read(d.Pod); known {
+				found.Value = strconv.FormatFloat(value, 'g', 6, 64)
+			}
+		}
+		entry.Signals = append(entry.Signals, found)
+	}
+	return entry
+}
+
+// activityOf calls a pod idle that nothing marks as busy, unless a signal has no value for it.
+func activityOf(profile *policy.Profile, pod rankers.Candidate, values planner.Signals, now time.Time) v1alpha1.Activity {
+	if !pod.Pod.Serving() {
+		return ""
+	}
+	activity := planner.ActivityOf(planner.Request{Signals: values, Now: now}, profile, pod)
+	switch {
+	case activity.Busy:
+		return v1alpha1.ActivityBusy
+	case activity.Unknown:
+		return ""
+	}
+	return v1alpha1.ActivityIdle
+}
+
+func (s *scaleDown) message() string {
+	var named []string
+	for _, victim := range s.Victims[:min(namedVictims, len(s.Victims))] {
+		named = append(named, victimtext.Line(victim))
+	}
+	if more := int(s.VictimCount) - len(named); more > 0 {
+		named = append(named, fmt.Sprintf("And %d more", more))
+	}
+	return victimtext.Heading(s.ScaleDown) + ". " + strings.Join(named, ". ")
+}
