@@ -90,6 +90,17 @@ rules:
   - {apiGroups: [downrank.dev], resources: [podgroupcosts/status], verbs: [update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: downrank-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+rules:
+  - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: downrank

@@ -210,11 +210,13 @@ var _ = Describe("The chart", func() {
 		Expect(json.Unmarshal(read("config/helm/downrank/files/dashboard.json"), &dashboard)).To(Succeed())
 		Expect(dashboard.Panels).NotTo(BeEmpty())
 		for _, panel := range dashboard.Panels {
-			query := strings.NewReplacer("$job", "target", "$__rate_interval", "1m").Replace(panel.Targets[0].Expr)
-			Eventually(func() string {
-				_, body := fetch(http.DefaultClient, "http://"+prometheus+"/api/v1/query?query="+url.QueryEscape(query), "")
-				return body
-			}).Should(ContainSubstring(`"value":[`), query)
+			for _, target := range panel.Targets {
+				query := strings.NewReplacer("$job", "target", "$__rate_interval", "1m").Replace(target.Expr)
+				Eventually(func() string {
+					_, body := fetch(http.DefaultClient, "http://"+prometheus+"/api/v1/query?query="+url.QueryEscape(query), "")
+					return body
+				}).Should(ContainSubstring(`"value":[`), query)
+			}
 		}
 	})
 

@@ -35,6 +35,7 @@ tests:
       - {series: 'downrank_write_wait_seconds{job="d",cause="change"}', values: 0+60x60}
       - {series: 'downrank_signal_age_seconds{job="d",profile="p",ranker="HTTPProbe"}', values: 0+60x60}
       - {series: 'downrank_groups{job="d",state="Contended"}', values: 1x60}
+      - {series: 'downrank_groups{job="d",state="NoValues"}', values: 1x60}
       - {series: 'downrank_victims_total{job="d",outcome="predicted"}', values: 0+1x60}
       - {series: 'downrank_victims_total{job="d",outcome="missed"}', values: 0+1x60}
       - {series: 'downrank_guard_verdicts_total{job="d",verdict="failed_open",reason="timeout"}', values: 0+1x60}
@@ -50,6 +51,7 @@ tests:
           - {labels: '{alertname="DownrankBacklog"}', value: 1}
           - {labels: '{alertname="DownrankWritesStarved"}', value: 1}
           - {labels: '{alertname="DownrankSignalStale"}', value: 1}
+          - {labels: '{alertname="DownrankWorkloadWithoutValues"}', value: 1}
           - {labels: '{alertname="DownrankRivalWriter"}', value: 1}
           - {labels: '{alertname="DownrankVictimsMissed"}', value: 1}
           - {labels: '{alertname="DownrankGuardFailsOpen"}', value: 2}

@@ -3,6 +3,7 @@ package packaging_test
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,10 +47,17 @@ func objects(manifests string) (documents []string) {
 	return documents
 }
 
+func ofKind(manifests, kind string) []string {
+	return slices.DeleteFunc(objects(manifests), func(object string) bool {
+		var meta metav1.TypeMeta
+		return yaml.Unmarshal([]byte(object), &meta) != nil || !strings.HasSuffix(meta.Kind, kind)
+	})
+}
+
 var _ = Describe("The chart", func() {
 	It("agrees with the kustomize base", func(ctx SpecContext) {
 		base := must(programs.Output(ctx, root, must(programs.Kubernetes(ctx))["kubectl"], "kustomize", "config/default"))
-		Expect(objects(base)).To(And(HaveLen(13), Equal(objects(read("config/default/namespace.yaml")+must(render())))))
+		Expect(objects(base)).To(And(HaveLen(14), Equal(objects(read("config/default/namespace.yaml")+must(render())))))
 	})
 
 	It("has the built-in policy as its default", func() {
@@ -93,19 +101,13 @@ var _ = Describe("The chart", func() {
 
 	Describe("with the guard", func() {
 		const enabled, pem = "--set=guard.enabled=true", "-----BEGIN CERTIFICATE-----"
-		ofKind := func(manifests, kind string) []string {
-			return slices.DeleteFunc(objects(manifests), func(object string) bool {
-				var meta metav1.TypeMeta
-				return yaml.Unmarshal([]byte(object), &meta) != nil || !strings.HasSuffix(meta.Kind, kind)
-			})
-		}
 		webhookOf := func(args ...string) (configuration admissionregistrationv1.ValidatingWebhookConfiguration) {
 			Expect(yaml.UnmarshalStrict([]byte(ofKind(must(render(append(args, enabled)...)), "WebhookConfiguration")[0]), &configuration)).To(Succeed())
 			return configuration
 		}
 
 		It("grants no further right, and has no webhook unless asked", func() {
-			Expect(ofKind(must(render(enabled)), "Role")).To(And(HaveLen(2), Equal(ofKind(must(render()), "Role"))))
+			Expect(ofKind(must(render(enabled)), "Role")).To(And(HaveLen(3), Equal(ofKind(must(render()), "Role"))))
 			Expect(render()).NotTo(ContainSubstring("guard"))
 			Expect(render("--set=guard=null")).To(Equal(must(render())), "as after an upgrade with --reuse-values")
 		})
@@ -150,5 +152,15 @@ var _ = Describe("The chart", func() {
 
 	It("has alerts that fire when they should, and not before", func(ctx SpecContext) {
 		Expect(programs.Output(ctx, ".", must(programs.Prometheus(ctx))["promtool"], "test", "rules", "alerts_test.yaml")).To(ContainSubstring("SUCCESS"))
+	})
+
+	It("alerts on a release with no leader, beside a healthy one of the same name", func(ctx SpecContext) {
+		var rule struct{ Spec json.RawMessage }
+		rendered := must(render("--namespace=shop", "--set=metrics.serviceMonitor.enabled=true,metrics.prometheusRule.enabled=true"))
+		Expect(json.Unmarshal([]byte(ofKind(rendered, "PrometheusRule")[0]), &rule)).To(Succeed())
+		dir := GinkgoT().TempDir()
+		Expect(os.WriteFile(filepath.Join(dir, "rules.yaml"), rule.Spec, 0o600)).To(Succeed())
+		Expect(os.WriteFile(filepath.Join(dir, "test.yaml"), []byte(read("test/packaging/releases_test.yaml")), 0o600)).To(Succeed())
+		Expect(programs.Output(ctx, dir, must(programs.Prometheus(ctx))["promtool"], "test", "rules", "test.yaml")).To(ContainSubstring("SUCCESS"))
 	})
 })

@@ -2,28 +2,31 @@ groups:
   - name: downrank
     rules:
       - alert: DownrankNoLeader
-        expr: max by (job) (leader_election_master_status and on (job, instance) downrank_policy_valid) == 0 or absent(downrank_policy_valid)
+        # With several releases, each needs this rule with its own labels inside absent(). The chart adds them for its ServiceMonitor.
+        expr: |
+          max by (job, namespace) (leader_election_master_status and on (job, namespace, instance) downrank_policy_valid) == 0
+          or absent(downrank_policy_valid)
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: No Downrank replica is leading, so costs are going stale.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downranknoleader
       - alert: DownrankPolicyInvalid
-        expr: min by (job) (downrank_policy_valid) == 0
+        expr: min by (job, namespace) (downrank_policy_valid) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: The ranking policy is broken or missing.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankpolicyinvalid
       - alert: DownrankWritesFailing
-        expr: sum by (job) (increase(downrank_writes_total{result=~"denied|error|throttled"}[10m])) > 0
+        expr: sum by (job, namespace) (increase(downrank_writes_total{result=~"denied|error|throttled"}[10m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Cost writes keep failing.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankwritesfailing
       - alert: DownrankBacklog
-        expr: sum by (job) (downrank_write_backlog) > 500
+        expr: sum by (job, namespace) (downrank_write_backlog) > 500
         for: 45m
         labels: {severity: warning}
         annotations:
@@ -31,22 +34,29 @@ groups:
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankbacklog
       - alert: DownrankWritesStarved
         expr: |
-          max by (job) (downrank_write_wait_seconds{cause="change"}) > 300
-          or max by (job) (downrank_write_wait_seconds{cause="backlog"}) > 2700
+          max by (job, namespace) (downrank_write_wait_seconds{cause="change"}) > 300
+          or max by (job, namespace) (downrank_write_wait_seconds{cause="backlog"}) > 2700
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: A workload's costs have been waiting for their share of the write cap.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankwritesstarved
       - alert: DownrankSignalStale
-        expr: max by (job, profile, ranker) (downrank_signal_age_seconds) > 300
+        expr: max by (job, namespace, profile, ranker) (downrank_signal_age_seconds) > 300
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: A signal gives no values, so busy pods are not spared.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downranksignalstale
+      - alert: DownrankWorkloadWithoutValues
+        expr: sum by (job, namespace) (downrank_groups{state="NoValues"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A ranker has no value for any pod of a workload, so its busy pods are not spared.
+          runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankworkloadwithoutvalues
       - alert: DownrankRivalWriter
-        expr: sum by (job) (downrank_groups{state="Contended"}) > 0
+        expr: sum by (job, namespace) (downrank_groups{state="Contended"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -54,9 +64,9 @@ groups:
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankrivalwriter
       - alert: DownrankVictimsMissed
         expr: |
-          sum by (job) (increase(downrank_victims_total{outcome="missed"}[1h]))
-            > clamp_min(0.2 * sum by (job) (increase(downrank_victims_total[1h])), 10)
-          unless on (job) downrank_paused == 1
+          sum by (job, namespace) (increase(downrank_victims_total{outcome="missed"}[1h]))
+            > clamp_min(0.2 * sum by (job, namespace) (increase(downrank_victims_total[1h])), 10)
+          unless on (job, namespace) downrank_paused == 1
         for: 15m
         labels: {severity: info}
         annotations:
@@ -65,15 +75,15 @@ groups:
       - alert: DownrankGuardFailsOpen
         # The API server counts the calls that never arrived.
         expr: |
-          sum by (job) (increase(downrank_guard_verdicts_total{verdict="failed_open"}[10m])) > 0
-          or sum by (job) (increase(apiserver_admission_webhook_fail_open_count{name="guard.downrank.dev"}[10m])) > 0
+          sum by (job, namespace) (increase(downrank_guard_verdicts_total{verdict="failed_open"}[10m])) > 0
+          or sum by (job, namespace) (increase(apiserver_admission_webhook_fail_open_count{name="guard.downrank.dev"}[10m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The guard lets pods go unchecked, so busy ones are not held.
           runbook_url: https://github.com/downrank/downrank/blob/main/docs/monitoring.md#downrankguardfailsopen
       - alert: DownrankGuardCertificateExpires
-        expr: min by (job) (downrank_guard_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        expr: min by (job, namespace) (downrank_guard_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -43,7 +43,12 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
   labels: {{- merge dict $labels .Values.metrics.prometheusRule.labels | toYaml | nindent 4 }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $rules := .Files.Get "files/alerts.yaml" }}
+{{- /* Another scrape configuration may give the series other labels. */}}
+{{- if .Values.metrics.serviceMonitor.enabled }}
+{{- $rules = replace "absent(downrank_policy_valid)" (printf `absent(downrank_policy_valid{job="%s-metrics", namespace=%q})` $name .Release.Namespace) $rules }}
+{{- end }}
+spec: {{- $rules | nindent 2 }}
 {{- end }}
 {{- if .Values.metrics.dashboard.enabled }}
 ---

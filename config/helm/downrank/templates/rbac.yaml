@@ -42,6 +42,17 @@
 {{- range .Values.namespaces }}
 {{- include "downrank.role" (dict "root" $ "name" (printf "%s-workloads" $unique) "namespace" . "rules" (include "downrank.workloadRules" $)) }}
 {{- end }}
+{{- /* The built-in roles edit and admin take in all that view has. */}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $unique }}-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- include "downrank.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [get, list, watch]}
 {{- with .Values.metrics.readers }}
 {{- include "downrank.role" (dict "root" $ "name" (printf "%s-metrics-reader" $unique) "accounts" . "rules" "- {nonResourceURLs: [/metrics], verbs: [get]}") }}
 {{- end }}
