@@ -66,7 +66,7 @@ var _ = Describe("The assumed spread over hosts", func() {
 			w.Pod(fmt.Sprint("crowded-", i), "a2", ownCost(2+i))
 		}
 		Expect(w.Plan().Writes).To(BeEmpty())
-		Expect(w.Plan().Order[0]).To(And(HaveField("Pod.Name", "alone"), HaveField("Reason", HavePrefix("keeps its place"))))
+		Expect(w.Plan().Order[0]).To(And(HaveField("Pod.Name", "alone"), HaveField("Reason", HaveSuffix("not worth a write"))))
 	})
 
 	It("is not what holds for a declared one, which is exact at every size", func() {

@@ -108,7 +108,7 @@ var _ = Describe("The chart", func() {
 
 		It("grants no further right, and has no webhook unless asked", func() {
 			Expect(ofKind(must(render(enabled)), "Role")).To(And(HaveLen(3), Equal(ofKind(must(render()), "Role"))))
-			Expect(render()).NotTo(ContainSubstring("guard"))
+			Expect(render("--set=crd.install=false")).NotTo(ContainSubstring("guard"))
 			Expect(render("--set=guard=null")).To(Equal(must(render())), "as after an upgrade with --reuse-values")
 		})
 

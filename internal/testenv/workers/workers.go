@@ -19,6 +19,7 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/testenv/cluster"
+	"github.com/downrank/downrank/internal/testenv/fixture"
 )
 
 // Port is where every worker listens.
@@ -139,14 +140,16 @@ func (f *Fleet) handler(w *worker) http.HandlerFunc {
 	}
 }
 
-// Stop implements cluster.Runtime.
+// Stop implements cluster.Runtime. A worker answers probes until it has ended.
 func (f *Fleet) Stop(pod *corev1.Pod) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if w := f.workers[pod.Name]; w != nil {
 		f.advance(w)
 		f.victims = append(f.victims, Victim{pod.Name, w.busy, time.Now()})
-		_ = w.server.Close()
+		// A duration that is absent or malformed means at once.
+		takes, _ := time.ParseDuration(pod.Annotations[fixture.StopsAfter])
+		time.AfterFunc(takes, func() { _ = w.server.Close() })
 	}
 }
 
