@@ -63,6 +63,17 @@ type PrometheusSource struct {
 	CAFile          string `json:"caFile,omitempty"`
 	// OnDemand reads the source only when the guard checks a scale-down.
 	OnDemand bool `json:"onDemand,omitempty"`
+	// Headers are sent with each query, and so are HeaderFiles, whose values are paths. As pointers they keep the struct comparable.
+	Headers     *map[string]string `json:"headers,omitempty"`
+	HeaderFiles *map[string]string `json:"headerFiles,omitempty"`
+	BasicAuth   *BasicAuth         `json:"basicAuth,omitempty"`
+}
+
+// BasicAuth takes either Username or UsernameFile.
+type BasicAuth struct {
+	Username     string `json:"username,omitempty"`
+	UsernameFile string `json:"usernameFile,omitempty"`
+	PasswordFile string `json:"passwordFile"`
 }
 
 // HTTPProbeSource reads a number from each pod's own IP.
@@ -75,6 +86,14 @@ type HTTPProbeSource struct {
 	Concurrency int32 `json:"concurrency,omitempty"`
 	// OnDemand reads the source only when the guard checks a scale-down.
 	OnDemand bool `json:"onDemand,omitempty"`
+	// PortName names one of the containers' ports, in place of Port.
+	PortName string `json:"portName,omitempty"`
+	// Scheme is HTTP, the default, or HTTPS. As in a kubelet's probe, the certificate is not checked.
+	Scheme corev1.URIScheme `json:"scheme,omitempty"`
+	// JSONPath reads the answer as JSON, and sums what the path selects.
+	JSONPath string `json:"jsonPath,omitempty"`
+	// Metrics reads it as Prometheus text, and sums the series that these select. As a pointer it keeps the struct comparable.
+	Metrics *[]string `json:"metrics,omitempty"`
 }
 
 // LeavingHeader is "true" on the probe of a pod that the guard holds, or is about to let go. A worker

@@ -1,0 +1,36 @@
+package probebody
+
+import (
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/text"
+)
+
+// For returns the reader that a source asks for, or the source's faults under the path of its args.
+func For(source *v1alpha1.HTTPProbeSource, path *field.Path) (Reader, field.ErrorList) {
+	switch {
+	case source.Metrics != nil && source.JSONPath != "":
+		return nil, field.ErrorList{field.Forbidden(path.Child("jsonPath"), "an answer is either JSON or Prometheus text; set jsonPath or metrics")}
+	case source.JSONPath != "":
+		reader, err := JSON(source.JSONPath)
+		if err != nil {
+			return nil, field.ErrorList{field.Invalid(path.Child("jsonPath"), text.Shorten(source.JSONPath, 100), err.Error())}
+		}
+		return reader, nil
+	case source.Metrics == nil:
+		return Number, nil
+	case len(*source.Metrics) == 0:
+		return nil, field.ErrorList{field.Required(path.Child("metrics"), "list at least one series, or leave it out")}
+	}
+	var selectors []Selector
+	var faults field.ErrorList
+	for i, each := range *source.Metrics {
+		selector, err := ParseSelector(each)
+		if err != nil {
+			faults = append(faults, field.Invalid(path.Child("metrics").Index(i), text.Shorten(each, 100), err.Error()))
+		}
+		selectors = append(selectors, selector)
+	}
+	return Metrics(selectors), faults
+}
