@@ -4,7 +4,6 @@ SHELL := bash
 VERSION ?= v0.0.0-dev
 IMAGE ?= ghcr.io/downrank/downrank
 CHART := config/helm/downrank
-CRD := config/crd/bases/downrank.dev_podgroupcosts.yaml
 
 # The path of a pinned tool, which is installed outside the checkout on first use.
 tool = "$$(go run ./hack/program $(1))"
@@ -54,9 +53,10 @@ lint: ## Run go vet, golangci-lint, helm lint and actionlint
 	$(call tool,helm) lint --strict --quiet $(CHART)
 	$(call tool,actionlint) .github/workflows/*.yaml
 
-generate: ## Regenerate the CRD, deep copies, kustomize base and flag reference
-	$(call tool,controller-gen) object crd paths=./api/... output:crd:dir=config/crd/bases
-	cp $(CRD) $(CHART)/files/podgroupcosts.yaml
+generate: ## Regenerate the CRDs, schemas, deep copies, kustomize base and flag reference
+	$(call tool,controller-gen) object crd:allowDangerousTypes=true paths=./api/... output:crd:dir=config/crd/bases
+	go run ./hack/schema
+	for kind in podgroupcosts rankingprofiles; do cp config/crd/bases/downrank.dev_$$kind.yaml $(CHART)/files/$$kind.yaml; done
 	{ echo '# Generated from the Helm chart by "make generate".'; \
 	  KUBECONFIG=/dev/null $(call tool,helm) template downrank $(CHART) --namespace downrank-system --set crd.install=false \
 	  | grep -v -e '^# Source: ' -e '^$$'; } > config/default/operator.yaml

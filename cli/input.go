@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -50,13 +52,17 @@ type view struct {
 	publishedFault error
 	// policyFault is why the built-in policy stands in for the operator's, and nodesFault why there are no nodes.
 	policyFault, nodesFault error
+	// profilesFault is why the RankingProfiles are left out.
+	profilesFault error
 	// unusedPolicy is the ConfigMap that policyFault is about.
 	unusedPolicy types.NamespacedName
+	// verdicts are on the RankingProfiles, which rules has in force.
+	verdicts []*policy.Verdict
 	// warnings bear on a plan that is made here.
 	warnings []string
 }
 
-func (v *view) blind() bool { return v.policyFault != nil || v.nodesFault != nil }
+func (v *view) blind() bool { return cmp.Or(v.policyFault, v.nodesFault, v.profilesFault) != nil }
 
 func (v *view) warn(command *cobra.Command) {
 	for _, warning := range v.warnings {
@@ -125,6 +131,10 @@ func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 		if err := in.findPolicyInFiles(v, policyName, objects.ConfigMaps); err != nil {
 			return err
 		}
+	}
+	v.adoptRankingProfiles(slices.Collect(maps.Values(objects.RankingProfiles)))
+	if v.rules.Tenants != nil && len(objects.RankingProfiles) == 0 {
+		warn(in.command, "the policy has tenants, but the input holds no RankingProfiles; add rankingprofiles to the kinds that kubectl gets")
 	}
 	if pods := objects.PodsOnUnknownNodes(); pods > 0 {
 		warn(in.command, "the input lacks the nodes of "+text.Count(pods, "pod")+", so their zones and taints are unknown")

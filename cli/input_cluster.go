@@ -45,6 +45,9 @@ func (in *input) readCluster(v *view, policyName types.NamespacedName) error {
 }
 
 func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
+	if err := in.readRankingProfiles(v, cluster); err != nil {
+		return err
+	}
 	index := snapshot.NewIndex(clock.RealClock{})
 	if v.access, err = signals.ClusterAccess(cluster, index, in.probe); err != nil {
 		return err
@@ -64,7 +67,7 @@ func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
 		return err
 	}
 	if err := load(cluster.NamespaceLabels(index)); apierrors.IsForbidden(err) {
-		v.warnings = append(v.warnings, "namespace selectors see no labels: "+err.Error())
+		v.warnings = append(v.warnings, "the namespaces' labels and profile annotations are left out: "+err.Error())
 	} else if err != nil {
 		return err
 	}

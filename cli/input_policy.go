@@ -100,3 +100,27 @@ func (in *input) policiesInUse(v *view, cluster *feed.Cluster) []types.Namespace
 	}
 	return append(names, policy.DefaultConfigMap)
 }
+
+// readRankingProfiles does without the CRD, and without the right.
+func (in *input) readRankingProfiles(v *view, cluster *feed.Cluster) error {
+	submitted, err := cluster.ReadRankingProfiles(in.command.Context(), v.namespace)
+	switch {
+	case err == nil:
+		v.adoptRankingProfiles(submitted)
+	case apierrors.IsForbidden(err) && v.rules.Tenants != nil:
+		v.profilesFault = err
+		v.warnings = append(v.warnings, "the RankingProfiles are left out: "+err.Error())
+	case !apierrors.IsNotFound(err) && v.rules.Tenants != nil:
+		return err
+	}
+	return nil
+}
+
+func (v *view) adoptRankingProfiles(submitted []*policy.Submitted) {
+	v.rules, v.verdicts = v.rules.WithRankingProfiles(submitted)
+	for _, verdict := range v.verdicts {
+		if verdict.Reason != policy.Accepted && v.policyFault == nil && (v.namespace == "" || v.namespace == verdict.Namespace) {
+			v.warnings = append(v.warnings, "RankingProfile "+verdict.String()+": "+verdict.Message())
+		}
+	}
+}

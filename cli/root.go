@@ -75,6 +75,17 @@ func newRoot(name string, registry rankers.Registry) *cobra.Command {
 	return root
 }
 
+// atLeastOne shows the usage of a command that was given no argument.
+func atLeastOne(what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return nil
+		}
+		command.PrintErrln(command.UsageString())
+		return errors.New("name at least one " + what)
+	}
+}
+
 // connection is kubectl's connection flags.
 type connection struct{ *genericclioptions.ConfigFlags }
 

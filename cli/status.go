@@ -140,7 +140,7 @@ func (c *statusCheck) check(ctx context.Context, installed *installation.Operato
 			operator.Groups = append(operator.Groups, group)
 		}
 	}
-	operator.Policy = policyStateOf(v)
+	operator.Policy, operator.RankingProfiles = policyStateOf(v), look.RankingProfiles(v.verdicts)
 	operator.Observe(look, v.publishedFault)
 	operator.Judge(c.named())
 	return operator, nil

@@ -9,28 +9,72 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
 
 func newValidate(registry rankers.Registry) *cobra.Command {
-	return &cobra.Command{
-		Use: "validate FILE...", Short: "Check a policy, bare or inside its ConfigMap", Args: cobra.MinimumNArgs(1),
+	command := &cobra.Command{
+		Use: "validate FILE...", Short: "Check a policy or RankingProfiles", Args: atLeastOne("file"),
+		Long: "Check a policy that is bare, inside its ConfigMap or in the chart's values, and any RankingProfiles.\n" +
+			"It needs no cluster.",
 		Example: `  downrank validate policy.yaml
-  kubectl get configmap --namespace downrank-system -o yaml | downrank validate -`,
-		RunE: func(command *cobra.Command, paths []string) error {
-			var faults []error
-			for _, path := range paths {
-				rules, err := readPolicy(command, path, registry)
-				if err == nil {
-					_, err = fmt.Fprintf(command.OutOrStdout(), "The policy is valid: %s\n", describePolicy(rules))
-				}
-				faults = append(faults, err)
-			}
-			return errors.Join(faults...)
-		},
+  kubectl get configmap --namespace downrank-system -o yaml | downrank validate -
+
+  # An app team's profile, within the administrator's bounds
+  downrank validate profile.yaml --policy values.yaml`,
 	}
+	var policyFile string
+	command.Flags().StringVar(&policyFile, "policy", "", "Policy whose tenants bound the RankingProfiles (default: the one in their file, or else the default bounds)")
+	command.RunE = func(command *cobra.Command, paths []string) error {
+		bounds, err := policy.Parse([]byte("{apiVersion: "+v1alpha1.GroupVersion.String()+", kind: "+v1alpha1.PolicyKind+", profiles: [], tenants: {}}"), registry)
+		if policyFile != "" {
+			bounds, err = readPolicy(command, policyFile, registry)
+		}
+		if err != nil {
+			return err
+		}
+		var faults []error
+		for _, path := range paths {
+			file, err := readSettings(command, path, registry)
+			switch {
+			case err != nil:
+			case policyFile == "" && file.Policy != nil:
+				err = validate(command, nameOf(path), file, file.Policy)
+			default:
+				err = validate(command, nameOf(path), file, bounds)
+			}
+			faults = append(faults, err)
+		}
+		return errors.Join(faults...)
+	}
+	return command
+}
+
+func validate(command *cobra.Command, name string, file *policy.File, bounds *policy.Policy) error {
+	var faults []error
+	say := func(words string) {
+		_, err := fmt.Fprintln(command.OutOrStdout(), text.Escape(name)+": "+words)
+		faults = append(faults, err)
+	}
+	if file.Policy != nil {
+		say("The policy is valid: " + describePolicy(file.Policy))
+	}
+	_, verdicts := bounds.WithRankingProfiles(file.RankingProfiles)
+	for _, verdict := range verdicts {
+		what := v1alpha1.RankingProfileKind + " " + text.Escape(verdict.Name)
+		switch verdict.Reason {
+		case policy.Accepted:
+			say(what + " is valid: " + describeRanking(verdict.Profile))
+		case policy.Invalid:
+			faults = append(faults, describePolicyFault(name+": "+what, verdict.Faults))
+		default:
+			faults = append(faults, fmt.Errorf("%s: %s: %s", name, what, verdict.Message()))
+		}
+	}
+	return errors.Join(faults...)
 }
 
 func describePolicy(rules *policy.Policy) string {
@@ -38,44 +82,75 @@ func describePolicy(rules *policy.Policy) string {
 	if rules.Paused {
 		summary += ", paused"
 	}
+	if rules.Tenants != nil {
+		summary += ", and tenants' own"
+	}
 	for _, profile := range rules.Profiles {
-		summary += "\n  " + profile.Name + " (" + text.Escape(profile.OwnerKinds()) + "): "
-		for i, ranker := range profile.Rankers {
-			switch {
-			case i == 0:
-			case ranker.Tier == profile.Rankers[i-1].Tier:
-				summary += " + "
-			default:
-				summary += ", then "
-			}
-			if ranker.Weight != 1 {
-				summary += fmt.Sprintf("%g x ", ranker.Weight)
-			}
-			summary += ranker.Name
-		}
-		switch {
-		case profile.Guard == nil:
-		case profile.Guard.HoldBusyFor.Duration > 0:
-			summary += "; guarded, and holds busy pods for up to " + profile.Guard.HoldBusyFor.Duration.String()
-		default:
-			summary += "; guarded"
-		}
+		summary += "\n  " + profile.Name + " (" + text.Escape(profile.OwnerKinds()) + "): " + describeRanking(profile)
 	}
 	return summary
 }
 
-func readPolicy(command *cobra.Command, path string, registry rankers.Registry) (*policy.Policy, error) {
-	name, source := "standard input", command.InOrStdin()
+func describeRanking(profile *policy.Profile) (summary string) {
+	if profile.OptsOut {
+		return "it opts its pods out"
+	}
+	for i, ranker := range profile.Rankers {
+		switch {
+		case i == 0:
+		case ranker.Tier == profile.Rankers[i-1].Tier:
+			summary += " + "
+		default:
+			summary += ", then "
+		}
+		if ranker.Weight != 1 {
+			summary += fmt.Sprintf("%g x ", ranker.Weight)
+		}
+		summary += ranker.Name
+	}
+	switch {
+	case profile.Guard == nil:
+	case profile.Guard.HoldBusyFor.Duration > 0:
+		summary += "; guarded, and holds busy pods for up to " + profile.Guard.HoldBusyFor.Duration.String()
+	default:
+		summary += "; guarded"
+	}
+	return summary
+}
+
+func nameOf(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+func readSettings(command *cobra.Command, path string, registry rankers.Registry) (*policy.File, error) {
+	source := command.InOrStdin()
 	if path != "-" {
 		file, err := os.Open(filepath.Clean(path))
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = file.Close() }()
-		name, source = path, file
+		source = file
 	}
-	rules, err := interruptible(command, func() (*policy.Policy, error) { return policy.Read(source, registry) })
-	return rules, describePolicyFault(name, err)
+	read, err := interruptible(command, func() (*policy.File, error) {
+		read, err := policy.ReadFile(source, registry)
+		return &read, err
+	})
+	return read, describePolicyFault(nameOf(path), err)
+}
+
+func readPolicy(command *cobra.Command, path string, registry rankers.Registry) (*policy.Policy, error) {
+	file, err := readSettings(command, path, registry)
+	switch {
+	case err != nil:
+		return nil, err
+	case file.Policy == nil:
+		return nil, fmt.Errorf("%s holds RankingProfiles and no policy; to try one, pass it with -f after a file of the cluster", nameOf(path))
+	}
+	return file.Policy, nil
 }
 
 func describePolicyFault(name string, err error) error {

@@ -29,6 +29,7 @@ import (
 	"github.com/downrank/downrank/controllers/internal/history"
 	"github.com/downrank/downrank/controllers/internal/policysource"
 	"github.com/downrank/downrank/controllers/internal/status"
+	"github.com/downrank/downrank/controllers/internal/tenants"
 	"github.com/downrank/downrank/internal/cleanup"
 	"github.com/downrank/downrank/internal/costwriter"
 	"github.com/downrank/downrank/internal/feed"
@@ -84,17 +85,22 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 	}
 
 	source := policysource.NewConfigMap(cluster, options.PolicyConfigMap, options.Registry)
-	policies := policysource.Warner{Source: source, Events: recorder, ServesGuard: options.servesGuard()}
+	warner := policysource.Warner{Source: source, Events: recorder, ServesGuard: options.servesGuard()}
+	withTenants := tenants.NewSource(cluster, source, realClock)
+	policies := policysource.Warner{Source: withTenants, Events: recorder}
 	cache := clustercache.New(clustercache.Options{Cluster: cluster, Index: index, Policies: policies, Clock: realClock})
 	writer := costwriter.New(costwriter.Options{Index: index, Patch: costwriter.Through(cluster.Metadata), Clock: realClock, QPS: options.WriteQPS})
 	costs := cost.New(cost.Options{
 		Index: index, Cache: cache, Policies: policies, Signals: access, Writer: writer,
-		Events: recorder, Clock: realClock, Log: mgr.GetLogger(), DryRun: options.DryRun,
+		Events: recorder, Clock: realClock, Log: mgr.GetLogger(), DryRun: options.DryRun, RankingProfile: withTenants.Reference,
 	})
 	statuses := status.New(status.Options{
 		Cluster: cluster, Client: func(namespace string) status.Client { return statusClients(namespace) },
 		Index: index, Planning: costs.Planning(), Report: costs.Report,
 		Policies: source, PolicyConfigMap: cmp.Or(options.PolicyConfigMap, policy.DefaultConfigMap).String(), Clock: realClock, QPS: options.WriteQPS / 5,
+	})
+	profiles := tenants.NewStatus(tenants.StatusOptions{
+		Source: withTenants, Index: index, Synced: cache.Synced(), Policies: warner, ServesGuard: options.servesGuard(), QPS: options.WriteQPS / 5,
 	})
 	scaleDowns := history.New(history.Options{Index: index, Costs: costs, Store: statuses, Events: recorder, Clock: realClock})
 	costs.OnReport, statuses.Recording = statuses.Notify, scaleDowns.Recording
@@ -111,7 +117,7 @@ func addControllers(mgr manager.Manager, cluster *feed.Cluster, recorder events.
 		collectors = append(collectors, ofGuard...)
 	}
 
-	for _, runnable := range []manager.Runnable{source, policies, cache, writer, costs, scaleDowns, statuses} {
+	for _, runnable := range []manager.Runnable{source, warner, withTenants, cache, writer, costs, scaleDowns, statuses, profiles} {
 		if err := mgr.Add(runnable); err != nil {
 			return nil, err
 		}

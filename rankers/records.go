@@ -94,6 +94,20 @@ type Shape struct {
 	NodeBound bool
 	// PinsNode marks a pod that tells autoscalers not to remove its node.
 	PinsNode bool
+	// Containers is nil if they declare nothing that it holds.
+	Containers *Containers
+}
+
+// Containers is what a pod's containers declare between them. Like pods of any workload share one.
+type Containers struct {
+	// Ports are the TCP ports that have a name.
+	Ports []NamedPort
+}
+
+// NamedPort is a container's port.
+type NamedPort struct {
+	Name   string
+	Number int32
 }
 
 // SelectedBy reports whether the term selects pods of this shape, given their namespace's labels.

@@ -10,7 +10,7 @@ const (
 	WrittenCostAnnotation = "downrank.dev/written-cost"
 	// HintAnnotation is an integer on a pod, read by the PodHint ranker: the lowest goes first.
 	HintAnnotation = "downrank.dev/hint"
-	// ProfileAnnotation, on a workload or its pods, picks a profile by name.
+	// ProfileAnnotation, on a workload, its pods or its namespace, picks a profile by name.
 	ProfileAnnotation = "downrank.dev/profile"
 )
 

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds Downrank's API: the ranking policy, PodGroupCost and the annotation keys.
+// Package v1alpha1 holds Downrank's API: the ranking policy, RankingProfile, PodGroupCost and the annotation keys.
 // +groupName=downrank.dev
 package v1alpha1
 
@@ -11,9 +11,9 @@ import (
 // GroupVersion is the API group and version of every kind in this package.
 var GroupVersion = schema.GroupVersion{Group: "downrank.dev", Version: "v1alpha1"}
 
-// AddToScheme registers PodGroupCost.
+// AddToScheme registers PodGroupCost and RankingProfile.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &PodGroupCost{}, &PodGroupCostList{})
+	scheme.AddKnownTypes(GroupVersion, &PodGroupCost{}, &PodGroupCostList{}, &RankingProfile{}, &RankingProfileList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -21,6 +21,26 @@ type RankingPolicy struct {
 	Paused bool `json:"paused,omitempty"`
 	// Profiles are tried in order; the first that matches a group applies.
 	Profiles []Profile `json:"profiles"`
+	// Tenants, if set, lets RankingProfiles count.
+	Tenants *Tenants `json:"tenants,omitempty"`
+}
+
+// Tenants bounds what a RankingProfile may do.
+type Tenants struct {
+	// These three pick the namespaces, as in a Match.
+	Namespaces        []string              `json:"namespaces,omitempty"`
+	ExcludeNamespaces []string              `json:"excludeNamespaces,omitempty"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	// Rankers replaces the default, which is every built-in ranker but Prometheus.
+	Rankers []string `json:"rankers,omitempty"`
+	// PodAnnotations are those that their rankers may read, beside those that the policy's own do.
+	PodAnnotations []string `json:"podAnnotations,omitempty"`
+	// MinInterval is the shortest time between two polls. The default is 5s.
+	MinInterval metav1.Duration `json:"minInterval,omitzero"`
+	// MaxHoldBusyFor is the longest hold. The default is 1h.
+	MaxHoldBusyFor *metav1.Duration `json:"maxHoldBusyFor,omitempty"`
+	// MaxProfilesPerNamespace is how many count, oldest first. The default is 100.
+	MaxProfilesPerNamespace *int32 `json:"maxProfilesPerNamespace,omitempty"`
 }
 
 // Profile is one way to rank.
@@ -35,8 +55,12 @@ type Profile struct {
 }
 
 // Guard configures that check. It takes effect where the operator serves its webhook.
+// +kubebuilder:object:generate=true
 type Guard struct {
 	// HoldBusyFor is how long a scale-down may wait for busy pods, from its first refusal. The default is not at all.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+)$`
+	// +optional
 	HoldBusyFor metav1.Duration `json:"holdBusyFor,omitzero"`
 }
 
@@ -63,13 +87,23 @@ const (
 )
 
 // RankerConfig places a ranker in a profile.
+// +kubebuilder:object:generate=true
 type RankerConfig struct {
+	// Name is that of a built-in ranker, or of a custom build's.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
 	// Tier orders rankers: the lowest decides, and the next only separates its ties. The default is 1.
+	// +kubebuilder:validation:Minimum=1
 	Tier *int32 `json:"tier,omitempty"`
 	// Weight is the ranker's share of its tier. The default is 1, and 0 is off.
+	// +kubebuilder:validation:Minimum=0
 	Weight *float64 `json:"weight,omitempty"`
 	// Threshold replaces min-max normalisation with the fixed scale 0..Threshold.
-	Threshold *float64        `json:"threshold,omitempty"`
-	Args      json.RawMessage `json:"args,omitempty"`
+	Threshold *float64 `json:"threshold,omitempty"`
+	// Args are the ranker's own settings.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Args json.RawMessage `json:"args,omitempty"`
 }

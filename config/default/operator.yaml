@@ -88,6 +88,8 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [list, watch, create, delete]}
   - {apiGroups: [downrank.dev], resources: [podgroupcosts/status], verbs: [update]}
+  - {apiGroups: [downrank.dev], resources: [rankingprofiles], verbs: [list, watch]}
+  - {apiGroups: [downrank.dev], resources: [rankingprofiles/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -98,7 +100,18 @@ metadata:
     app.kubernetes.io/instance: downrank
     app.kubernetes.io/name: downrank
 rules:
-  - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [get, list, watch]}
+  - {apiGroups: [downrank.dev], resources: [podgroupcosts, rankingprofiles], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: downrank-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    app.kubernetes.io/instance: downrank
+    app.kubernetes.io/name: downrank
+rules:
+  - {apiGroups: [downrank.dev], resources: [rankingprofiles], verbs: [create, update, patch, delete, deletecollection]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

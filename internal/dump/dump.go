@@ -22,6 +22,7 @@ import (
 	metricsv1beta1 "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	"k8s.io/utils/clock"
 
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
 )
@@ -40,7 +41,8 @@ const (
 type Dump struct {
 	Index *snapshot.Index
 	// ConfigMaps have no values but that of a policy.
-	ConfigMaps map[types.NamespacedName]*corev1.ConfigMap
+	ConfigMaps      map[types.NamespacedName]*corev1.ConfigMap
+	RankingProfiles map[types.NamespacedName]*policy.Submitted
 
 	converter   *snapshot.Converter
 	leases      map[string][]coordinationv1.Lease
@@ -56,8 +58,8 @@ type Dump struct {
 func Load(paths []string, stdin io.Reader, progress func(pods int)) (*Dump, error) {
 	d := &Dump{
 		Index: snapshot.NewIndex(clock.RealClock{}), converter: snapshot.NewWholeConverter(), progress: progress,
-		ConfigMaps: map[types.NamespacedName]*corev1.ConfigMap{},
-		leases:     map[string][]coordinationv1.Lease{}, podMetrics: map[string][]metricsv1beta1.PodMetrics{},
+		ConfigMaps: map[types.NamespacedName]*corev1.ConfigMap{}, RankingProfiles: map[types.NamespacedName]*policy.Submitted{},
+		leases: map[string][]coordinationv1.Lease{}, podMetrics: map[string][]metricsv1beta1.PodMetrics{},
 	}
 	names := make([]string, len(paths))
 	for i, path := range paths {

@@ -24,6 +24,7 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/kruise"
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
 )
@@ -114,6 +115,7 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 	case "Namespace":
 		return decode(object, false, func(namespace *corev1.Namespace) error {
 			d.Index.SetNamespace(namespace.Name, namespace.Labels)
+			d.Index.SetNamespaceProfile(namespace.Name, namespace.Annotations[v1alpha1.ProfileAnnotation])
 			return nil
 		})
 	case "ConfigMap":
@@ -127,6 +129,8 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 			d.ConfigMaps[types.NamespacedName{Namespace: configMap.Namespace, Name: configMap.Name}] = &corev1.ConfigMap{Data: configMap.Data, BinaryData: configMap.BinaryData}
 			return nil
 		})
+	case v1alpha1.RankingProfileKind + "." + v1alpha1.GroupVersion.Group:
+		return d.addRankingProfile(object)
 	case kruise.Kind.String():
 		return decode(object, true, func(set *unstructured.Unstructured) error {
 			d.Index.SetOwner(snapshot.CustomOwnerOf(kind, set))
@@ -157,6 +161,19 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 		return nil // another kind may have any form
 	}
 	return err
+}
+
+// addRankingProfile lets a later one stand for an edit of an earlier one, so that a file can try an edit on a dump.
+func (d *Dump) addRankingProfile(object []byte) error {
+	submitted, err := policy.SubmittedOf(object)
+	if err != nil {
+		return err
+	}
+	if earlier := d.RankingProfiles[submitted.NamespacedName]; earlier != nil && submitted.Created.IsZero() {
+		submitted.Created, submitted.Status = earlier.Created, earlier.Status
+	}
+	d.RankingProfiles[submitted.NamespacedName] = submitted
+	return nil
 }
 
 func (d *Dump) addNode(node *corev1.Node) error {

@@ -24,6 +24,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
@@ -146,15 +147,20 @@ func (c *Cluster) Nodes(index *snapshot.Index) Feed {
 // NamespaceLabels returns the feed of namespaces.
 func (c *Cluster) NamespaceLabels(index *snapshot.Index) Feed {
 	type record struct {
-		name   string
-		labels map[string]string
+		name, profile string
+		labels        map[string]string
 	}
 	return New(c, c.Typed.CoreV1().Namespaces(), Sink[*corev1.Namespace, record]{
-		Name:    "namespaces",
-		Convert: func(namespace *corev1.Namespace) record { return record{namespace.Name, namespace.Labels} },
-		Set:     func(namespace record) { index.SetNamespace(namespace.name, namespace.labels) },
-		Delete:  func(name types.NamespacedName) { index.DeleteNamespace(name.Name) },
-		Known:   index.NamespaceNames,
+		Name: "namespaces",
+		Convert: func(namespace *corev1.Namespace) record {
+			return record{namespace.Name, namespace.Annotations[v1alpha1.ProfileAnnotation], namespace.Labels}
+		},
+		Set: func(namespace record) {
+			index.SetNamespace(namespace.name, namespace.labels)
+			index.SetNamespaceProfile(namespace.name, namespace.profile)
+		},
+		Delete: func(name types.NamespacedName) { index.DeleteNamespace(name.Name) },
+		Known:  index.NamespaceNames,
 	})
 }
 

@@ -24,13 +24,14 @@ type Status struct {
 // Operator is one installation, with its groups.
 type Operator struct {
 	// Name is the namespace/name of its Deployment or Lease. It is empty if neither was seen.
-	Name       string   `json:"name,omitempty"`
-	Namespaces []string `json:"namespaces,omitempty"`
-	Leader     Leader   `json:"leader"`
-	Policy     Policy   `json:"policy"`
-	Paused     bool     `json:"paused"`
-	Guard      Guard    `json:"guard"`
-	Groups     []*Group `json:"groups"`
+	Name            string           `json:"name,omitempty"`
+	Namespaces      []string         `json:"namespaces,omitempty"`
+	Leader          Leader           `json:"leader"`
+	Policy          Policy           `json:"policy"`
+	Paused          bool             `json:"paused"`
+	Guard           Guard            `json:"guard"`
+	Groups          []*Group         `json:"groups"`
+	RankingProfiles []RankingProfile `json:"rankingProfiles,omitempty"`
 	// Problems are why costs are not kept, Doubts why that cannot be told, and Notes what is good to know.
 	Problems []Finding `json:"problems"`
 	Doubts   []string  `json:"doubts,omitempty"`

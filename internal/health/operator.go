@@ -59,7 +59,7 @@ func leaderOf(ctx context.Context, cluster *feed.Cluster, installed *installatio
 // Observe adds what the policy and the PodGroupCosts show, or why the latter could not be read. The groups must be there.
 func (o *Operator) Observe(look *Look, publishedFault error) {
 	o.Paused = o.Paused || look.Rules.Paused
-	for _, profile := range look.Rules.Profiles {
+	for _, profile := range look.Rules.AllProfiles() {
 		if profile.Guard != nil {
 			o.Guard.Profiles = append(o.Guard.Profiles, profile.Name)
 		}

@@ -83,36 +83,71 @@ func SameChoice(a, b *policy.Policy, group *snapshot.Group) bool {
 	return of(a) == of(b)
 }
 
+// profileFor goes by the workload's annotation, then a RankingProfile, then the namespace's annotation, then the match.
 func profileFor(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip) {
-	namespace, kind := group.Key.Namespace, group.Key.OwnerKey().GroupKind
-	standard := snapshot.IsStandard(kind)
-	unlisted := &Skip{OwnerKind, kind.Kind + " is not among the ownerKinds of its profile"}
-	if !standard && !rules.ListsOwner(kind) {
-		unlisted.Message = "no profile lists " + kind.Kind + " in ownerKinds"
-		return nil, unlisted
+	if kind := group.Key.OwnerKey().GroupKind; !snapshot.IsStandard(kind) && !rules.ListsOwner(kind) {
+		return nil, &Skip{OwnerKind, "no profile lists " + kind.Kind + " in ownerKinds"}
 	}
-	name := requestedProfile(group)
-	if name == "" {
-		for _, profile := range rules.Profiles {
-			if profile.Matches(namespace, group.LabelsOfNamespace, kind, group.Members) {
-				return profile, nil
-			}
+	if name := requestedProfile(group); name != "" {
+		return namedProfile(rules, group, name, "it")
+	}
+	own := firstRankingProfile(rules, group)
+	if own != nil && own.OptsOut {
+		return nil, &Skip{OptedOut, "the RankingProfile " + own.Name + " opts it out"}
+	}
+	var profile *policy.Profile
+	var skip *Skip
+	if group.ProfileOfNamespace != "" {
+		profile, skip = namedProfile(rules, group, group.ProfileOfNamespace, "its namespace")
+	}
+	if profile == nil && (skip == nil || own != nil) {
+		profile, skip = matchingProfile(rules, group)
+	}
+	// A tenant changes how pods are ranked, and never which.
+	if own != nil && profile != nil {
+		return own.Within(profile), nil
+	}
+	return profile, skip
+}
+
+// firstRankingProfile returns the oldest that selects the group, or nil.
+func firstRankingProfile(rules *policy.Policy, group *snapshot.Group) *policy.Profile {
+	candidates := rules.In(group.Key.Namespace).RankingProfiles
+	if len(candidates) == 0 || !rules.Tenants.Includes(group.Key.Namespace, group.LabelsOfNamespace) {
+		return nil
+	}
+	for _, profile := range candidates {
+		if profile.Selects(group.Members) {
+			return profile
 		}
-		return nil, &Skip{NoMatchingProfile, "no profile matches it"}
 	}
-	switch profile := rules.Profile(name); {
+	return nil
+}
+
+func matchingProfile(rules *policy.Policy, group *snapshot.Group) (*policy.Profile, *Skip) {
+	for _, profile := range rules.Profiles {
+		if profile.Matches(group.Key.Namespace, group.LabelsOfNamespace, group.Key.OwnerKey().GroupKind, group.Members) {
+			return profile, nil
+		}
+	}
+	return nil, &Skip{NoMatchingProfile, "no profile matches it"}
+}
+
+// namedProfile follows an annotation. Its bearer is put in words.
+func namedProfile(rules *policy.Policy, group *snapshot.Group, name, bearer string) (*policy.Profile, *Skip) {
+	switch profile, kind := rules.Profile(name), group.Key.OwnerKey().GroupKind; {
 	case name == v1alpha1.ProfileNone:
-		return nil, &Skip{OptedOut, "it has the annotation " + v1alpha1.ProfileAnnotation + ": none"}
+		return nil, &Skip{OptedOut, bearer + " has the annotation " + v1alpha1.ProfileAnnotation + ": none"}
 	case profile == nil:
 		names := []string{v1alpha1.ProfileNone}
 		for _, known := range rules.Profiles {
 			names = append(names, known.Name)
 		}
-		return nil, &Skip{UnknownProfile, fmt.Sprintf("%s names the unknown profile %q; %s", v1alpha1.ProfileAnnotation, text.Shorten(name, 100), text.Suggest(name, names))}
-	case profile.Excludes(namespace):
+		return nil, &Skip{UnknownProfile, fmt.Sprintf("%s has a %s that names the unknown profile %q; %s", bearer, v1alpha1.ProfileAnnotation, text.Shorten(name, 100), text.Suggest(name, names))}
+	case profile.Excludes(group.Key.Namespace):
 		return nil, &Skip{NoMatchingProfile, fmt.Sprintf("profile %q excludes this namespace", name)}
-	case !standard && !profile.ListsOwner(kind):
-		return nil, unlisted
+	case !snapshot.IsStandard(kind) && !profile.ListsOwner(kind):
+		return nil, &Skip{OwnerKind, kind.Kind + " is not among the ownerKinds of its profile"}
 	default:
 		return profile, nil
 	}

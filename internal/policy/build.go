@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,10 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
-	"github.com/downrank/downrank/internal/panics"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
@@ -43,6 +39,8 @@ type builder struct {
 	schemaChecker
 	registry rankers.Registry
 	policy   *Policy
+	// tenants is nil unless a RankingProfile is being built.
+	tenants *Tenants
 }
 
 func build(document json.RawMessage, registry rankers.Registry) (*Policy, error) {
@@ -51,7 +49,7 @@ func build(document json.RawMessage, registry rankers.Registry) (*Policy, error)
 	if err := json.Unmarshal(b.prune(document, reflect.TypeOf(source), nil), &source); err != nil {
 		return nil, err
 	}
-	b.policy = &Policy{Paused: source.Paused}
+	b.policy = &Policy{Paused: source.Paused, registry: registry}
 	b.choice(field.NewPath("apiVersion"), source.APIVersion, v1alpha1.GroupVersion.String())
 	b.choice(field.NewPath("kind"), source.Kind, v1alpha1.PolicyKind)
 	if source.Profiles == nil {
@@ -60,13 +58,14 @@ func build(document json.RawMessage, registry rankers.Registry) (*Policy, error)
 	for i := range source.Profiles {
 		b.policy.Profiles = append(b.policy.Profiles, b.profile(&source.Profiles[i], field.NewPath("profiles").Index(i)))
 	}
+	if source.Tenants != nil {
+		b.policy.Tenants = b.bounds(source.Tenants, field.NewPath("tenants"))
+	}
 	if len(b.faults) > 0 {
 		return nil, Faults(b.faults)
 	}
 	b.policy.Reads = b.policy.MatchReads
-	for _, profile := range b.policy.Profiles {
-		b.policy.Reads |= profile.Reads
-	}
+	b.policy.takeIn(b.policy.Profiles)
 	slices.Sort(b.policy.PodAnnotations)
 	b.policy.PodAnnotations = slices.Compact(b.policy.PodAnnotations)
 	return b.policy, nil
@@ -110,6 +109,12 @@ func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 	b.choice(path.Child("foreignCosts"), string(cmp.Or(source.ForeignCosts, v1alpha1.ForeignCostsYield)),
 		string(v1alpha1.ForeignCostsYield), string(v1alpha1.ForeignCostsOverwrite))
 	b.match(profile, &source.Match, path.Child("match"))
+	b.ranking(profile, source, path)
+	return profile
+}
+
+// ranking builds the rankers and the guard, which a RankingProfile has too.
+func (b *builder) ranking(profile *Profile, source *v1alpha1.Profile, path *field.Path) {
 	if source.Guard != nil && source.Guard.HoldBusyFor.Duration < 0 {
 		b.add(field.Invalid(path.Child("guard", "holdBusyFor"), source.Guard.HoldBusyFor.Duration.String(), "must not be negative"))
 	}
@@ -138,13 +143,10 @@ func (b *builder) profile(source *v1alpha1.Profile, path *field.Path) *Profile {
 		b.fault(path, err.Error())
 	}
 	profile.Fingerprint = sha256.Sum256(encoded)
-	return profile
 }
 
 func (b *builder) match(profile *Profile, source *v1alpha1.Match, path *field.Path) {
-	profile.namespaces = b.namespaces(source.Namespaces, path.Child("namespaces"))
-	profile.excludedNamespaces = b.namespaces(source.ExcludeNamespaces, path.Child("excludeNamespaces"))
-	profile.namespaceSelector = b.selector(source.NamespaceSelector, path.Child("namespaceSelector"), rankers.NamespaceLabels)
+	profile.namespaceScope = b.scope(source, path)
 	profile.podSelector = b.selector(source.PodSelector, path.Child("podSelector"), rankers.PodLabels)
 	if len(source.OwnerKinds) == 0 {
 		profile.ownerKinds = []schema.GroupKind{snapshot.ReplicaSet, snapshot.ReplicationController}
@@ -164,6 +166,14 @@ func (b *builder) match(profile *Profile, source *v1alpha1.Match, path *field.Pa
 			b.add(field.Invalid(path.Child("ownerKinds").Index(i), name, advice))
 		}
 		profile.ownerKinds = append(profile.ownerKinds, kind)
+	}
+}
+
+func (b *builder) scope(source *v1alpha1.Match, path *field.Path) namespaceScope {
+	return namespaceScope{
+		namespaces:         b.namespaces(source.Namespaces, path.Child("namespaces")),
+		excludedNamespaces: b.namespaces(source.ExcludeNamespaces, path.Child("excludeNamespaces")),
+		namespaceSelector:  b.selector(source.NamespaceSelector, path.Child("namespaceSelector"), rankers.NamespaceLabels),
 	}
 }
 
@@ -188,99 +198,4 @@ func (b *builder) selector(source *metav1.LabelSelector, path *field.Path, reads
 	}
 	b.add(faults...)
 	return selector
-}
-
-// ranker returns nil if it cannot be built.
-func (b *builder) ranker(source *v1alpha1.RankerConfig, path *field.Path) *Ranker {
-	ranker := &Ranker{Name: source.Name, Tier: ptr.Deref(source.Tier, 1), Weight: ptr.Deref(source.Weight, 1), Threshold: ptr.Deref(source.Threshold, 0)}
-	b.choice(path.Child("name"), source.Name, slices.Collect(maps.Keys(b.registry))...)
-	if ranker.Tier < 1 {
-		b.add(field.Invalid(path.Child("tier"), ranker.Tier, "must be 1 or more"))
-	}
-	if ranker.Weight < 0 || ranker.Weight > maxWeight {
-		b.add(field.Invalid(path.Child("weight"), ranker.Weight, fmt.Sprint("must be from 0 to ", maxWeight)))
-	}
-	if source.Threshold != nil && ranker.Threshold <= 0 {
-		b.add(field.Invalid(path.Child("threshold"), ranker.Threshold, "must be above 0"))
-	}
-	factory, known := b.registry[source.Name]
-	if !known {
-		return nil
-	}
-	args := b.prune(source.Args, factory.ArgsType(), path.Child("args"))
-	var faults field.ErrorList
-	if err := panics.Catch(func() { faults = ranker.build(factory, args, path) }); err != nil {
-		b.fault(path.Child("name"), source.Name+" "+err.Error())
-		return nil
-	}
-	if len(faults) > 0 {
-		b.add(faults...)
-		return nil
-	}
-	return ranker
-}
-
-// build runs the ranker's own code, which may be a custom build's, and checks what that returns.
-func (r *Ranker) build(factory rankers.Factory, args []byte, path *field.Path) field.ErrorList {
-	built, faults := factory.Build(args, path.Child("args"))
-	if len(faults) > 0 {
-		return faults
-	}
-	broken := func(what string) field.ErrorList {
-		return field.ErrorList{field.Invalid(path.Child("name"), field.OmitValueType{}, r.Name+" "+what)}
-	}
-	r.Independent, _ = built.(rankers.Independent)
-	r.Dependent, _ = built.(rankers.Dependent)
-	if (r.Independent == nil) == (r.Dependent == nil) {
-		return broken("must implement exactly one of rankers.Independent and rankers.Dependent")
-	}
-	r.Traits = built.Traits()
-	r.MarksBusy = r.Independent != nil && slices.Contains(busyRankers, r.Name)
-	if r.Traits.Signal != nil && r.Traits.Signal.Schedule().Interval.Duration <= 0 {
-		return broken("must give its Traits.Signal a Polling.Interval above 0")
-	}
-	return nil
-}
-
-func (b *builder) enlist(profile *Profile, ranker *Ranker) {
-	profile.Rankers = append(profile.Rankers, ranker)
-	profile.Reads |= ranker.Traits.Reads
-	if ranker.Traits.Reads&rankers.Age != 0 && ranker.Threshold > 0 {
-		profile.Reads |= rankers.Clock
-	}
-	if len(ranker.Traits.PodAnnotations) > 0 {
-		profile.Reads |= snapshot.PodAnnotations
-		profile.PodAnnotations = append(profile.PodAnnotations, ranker.Traits.PodAnnotations...)
-		b.policy.PodAnnotations = append(b.policy.PodAnnotations, ranker.Traits.PodAnnotations...)
-	}
-	if ranker.Traits.Signal == nil {
-		return
-	}
-	settings, err := json.Marshal(ranker.Traits.Signal)
-	if err != nil {
-		b.fault(field.NewPath(ranker.Name), err.Error())
-	}
-	id := fmt.Sprintf("%s %T %s", profile.Name, ranker.Traits.Signal, settings)
-	for _, other := range profile.Rankers {
-		if other.Signal != nil && other.Signal.ID == id {
-			ranker.Signal = other.Signal
-			return
-		}
-	}
-	ranker.Signal = &Signal{ID: id, Profile: profile.Name, Ranker: ranker.Name, Source: ranker.Traits.Signal, OnDemand: onDemand(ranker.Traits.Signal)}
-	if !ranker.Signal.OnDemand {
-		profile.Signals = append(profile.Signals, ranker.Signal)
-	}
-}
-
-func onDemand(source v1alpha1.SignalSource) bool {
-	switch source := source.(type) {
-	case *v1alpha1.HTTPProbeSource:
-		return source.OnDemand
-	case *v1alpha1.PrometheusSource:
-		return source.OnDemand
-	case *v1alpha1.ResourceUsageSource:
-		return source.OnDemand
-	}
-	return false
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
@@ -64,50 +63,6 @@ func FromConfigMap(configMap *corev1.ConfigMap, registry rankers.Registry) (*Pol
 		return Parse(source, registry)
 	}
 	return nil, fmt.Errorf("the ConfigMap has no key %q (its keys are %q)", v1alpha1.PolicyKey, slices.Sorted(maps.Keys(configMap.Data)))
-}
-
-// Read reads a file that holds one policy, bare or inside its ConfigMap, among any other objects.
-func Read(file io.Reader, registry rankers.Registry) (*Policy, error) {
-	documents, err := documentsOf(file)
-	if err != nil {
-		return nil, err
-	}
-	if len(documents) == 1 {
-		var list struct{ Items []json.RawMessage }
-		if json.Unmarshal(documents[0], &list) == nil && len(list.Items) > 0 {
-			documents = list.Items
-		}
-	}
-	if len(documents) != 1 {
-		documents = slices.DeleteFunc(documents, func(document json.RawMessage) bool { return !holdsPolicy(document) })
-		if len(documents) != 1 {
-			return nil, fmt.Errorf("holds %d policies; want one %s, or one ConfigMap with the key %q", len(documents), v1alpha1.PolicyKind, v1alpha1.PolicyKey)
-		}
-	}
-	if kindOf(documents[0]) != "ConfigMap" {
-		return build(documents[0], registry)
-	}
-	var configMap corev1.ConfigMap
-	if err := json.Unmarshal(documents[0], &configMap); err != nil {
-		return nil, fmt.Errorf("not a valid ConfigMap (is the | after %q missing?): %w", v1alpha1.PolicyKey+":", err)
-	}
-	return FromConfigMap(&configMap, registry)
-}
-
-func kindOf(document []byte) string {
-	var meta metav1.TypeMeta
-	if json.Unmarshal(document, &meta) != nil {
-		return ""
-	}
-	return meta.Kind
-}
-
-func holdsPolicy(document []byte) bool {
-	var object struct{ Data, BinaryData map[string]json.RawMessage }
-	if kind := kindOf(document); kind != "ConfigMap" {
-		return kind == v1alpha1.PolicyKind
-	}
-	return json.Unmarshal(document, &object) == nil && (object.Data[v1alpha1.PolicyKey] != nil || object.BinaryData[v1alpha1.PolicyKey] != nil)
 }
 
 // documentsOf returns a file's non-empty documents as JSON.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/rankers"
@@ -34,11 +35,27 @@ type Policy struct {
 	Reads rankers.Input
 	// PodAnnotations is the sorted list of annotations that any ranker reads.
 	PodAnnotations []string
+	// Tenants is nil if RankingProfiles do not count.
+	Tenants *Tenants
+	// RankingProfiles are those in force in one namespace, oldest first. Only a policy that In returns has any.
+	RankingProfiles []*Profile
+
+	registry rankers.Registry
+	// base and namespaces are nil unless With made this policy.
+	base       *Policy
+	namespaces map[string]*Policy
+	// guards is true if any profile has a guard, in any namespace.
+	guards bool
 }
 
 // Profile is one way to rank.
 type Profile struct {
-	Name                  string
+	// Name is namespace/name for a RankingProfile.
+	Name string
+	// Namespace is empty for the policy's own profiles.
+	Namespace string
+	// OptsOut is true for a RankingProfile that has its pods left alone.
+	OptsOut               bool
 	IncludeSystemCritical bool
 	OverwriteForeignCosts bool
 	// Rankers are sorted by tier. Those of weight 0 are left out.
@@ -53,10 +70,26 @@ type Profile struct {
 	// Fingerprint is equal for profiles that rank alike, whatever they match.
 	Fingerprint [sha256.Size]byte
 
-	namespaces, excludedNamespaces []string
-	namespaceSelector, podSelector labels.Selector
+	namespaceScope
+	podSelector labels.Selector
 	// ownerKinds with no group match that kind in any group.
 	ownerKinds []schema.GroupKind
+}
+
+// namespaceScope is the part of a match that picks namespaces.
+type namespaceScope struct {
+	namespaces, excludedNamespaces []string
+	namespaceSelector              labels.Selector
+}
+
+// Excludes reports whether the namespace is closed, even by annotation.
+func (s *namespaceScope) Excludes(namespace string) bool {
+	return slices.Contains(s.excludedNamespaces, namespace)
+}
+
+// Includes reports whether the namespace is in the scope.
+func (s *namespaceScope) Includes(namespace string, namespaceLabels labels.Set) bool {
+	return !s.Excludes(namespace) && (len(s.namespaces) == 0 || slices.Contains(s.namespaces, namespace)) && s.namespaceSelector.Matches(namespaceLabels)
 }
 
 // Ranker is a ranker in its place in a profile. Exactly one of Independent and Dependent is set.
@@ -80,13 +113,15 @@ type Signal struct {
 	// ID stays the same over edits of the policy that do not touch the source.
 	ID      string
 	Profile string
-	Ranker  string
-	Source  v1alpha1.SignalSource
+	// Namespace is that of the RankingProfile that reads it, or empty.
+	Namespace string
+	Ranker    string
+	Source    v1alpha1.SignalSource
 	// OnDemand is true if only the guard reads it.
 	OnDemand bool
 }
 
-// Profile returns the profile of that name, or nil.
+// Profile returns the policy's own profile of that name, or nil.
 func (p *Policy) Profile(name string) *Profile {
 	if at := slices.IndexFunc(p.Profiles, func(profile *Profile) bool { return profile.Name == name }); at >= 0 {
 		return p.Profiles[at]
@@ -100,22 +135,21 @@ func (p *Policy) ListsOwner(kind schema.GroupKind) bool {
 }
 
 // Guards reports whether any profile has a guard.
-func (p *Policy) Guards() bool {
-	return slices.ContainsFunc(p.Profiles, func(profile *Profile) bool { return profile.Guard != nil })
-}
+func (p *Policy) Guards() bool { return p.guards }
 
-// Signals returns the polled signals of all profiles.
+// Signals returns the polled signals of all profiles, each once.
 func (p *Policy) Signals() []*Signal {
 	var signals []*Signal
-	for _, profile := range p.Profiles {
-		signals = append(signals, profile.Signals...)
+	seen := sets.New[string]()
+	for _, profile := range p.AllProfiles() {
+		for _, signal := range profile.Signals {
+			if !seen.Has(signal.ID) {
+				seen.Insert(signal.ID)
+				signals = append(signals, signal)
+			}
+		}
 	}
 	return signals
-}
-
-// Excludes reports whether the namespace is closed to the profile, even by annotation.
-func (p *Profile) Excludes(namespace string) bool {
-	return slices.Contains(p.excludedNamespaces, namespace)
 }
 
 // ListsOwner reports whether the profile ranks the pods of such a controller.
@@ -136,8 +170,16 @@ func (p *Profile) OwnerKinds() string {
 
 // Matches reports whether the profile's match holds for a group.
 func (p *Profile) Matches(namespace string, namespaceLabels labels.Set, owner schema.GroupKind, members []rankers.Candidate) bool {
-	return !p.Excludes(namespace) && p.ListsOwner(owner) &&
-		(len(p.namespaces) == 0 || slices.Contains(p.namespaces, namespace)) &&
-		p.namespaceSelector.Matches(namespaceLabels) &&
-		slices.ContainsFunc(members, func(member rankers.Candidate) bool { return p.podSelector.Matches(member.Pod.Labels) })
+	return p.ListsOwner(owner) && p.Includes(namespace, namespaceLabels) && p.Selects(members)
+}
+
+// Selects reports whether the profile's pod selector matches any of the pods.
+func (p *Profile) Selects(members []rankers.Candidate) bool {
+	for i, member := range members {
+		// Like pods lie side by side, and have one shape.
+		if (i == 0 || member.Pod.Shape != members[i-1].Pod.Shape) && p.podSelector.Matches(member.Pod.Labels) {
+			return true
+		}
+	}
+	return false
 }

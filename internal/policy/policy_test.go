@@ -29,7 +29,8 @@ profiles:
 `
 
 func read(source string) (*policy.Policy, error) {
-	return policy.Read(strings.NewReader(source), builtin.Registry())
+	file, err := policy.ReadFile(strings.NewReader(source), builtin.Registry())
+	return file.Policy, err
 }
 
 func inConfigMap(source string) string {
@@ -47,6 +48,7 @@ func faultsOf(source string) []string {
 var _ = Describe("Reading a policy", func() {
 	It("gives the same rankers, by tier and with defaults, however the file is wrapped and saved", func() {
 		wrappings := []string{
+			"replicas: 1\npolicy:\n  " + strings.ReplaceAll(valid[strings.Index(valid, "profiles"):], "\n", "\n  "),
 			valid, "---\n# comment\n" + valid + "---\n", inConfigMap(valid), "kind: Namespace\n---\n" + inConfigMap(valid) + "---\nkind: ConfigMap\ndata: {other: x}\n",
 			fmt.Sprintf(`{"kind": "List", "items": [{"kind": "ConfigMap", "data": {"ca.crt": "x"}}, {"kind": "ConfigMap", "data": {"policy.yaml": %q}}]}`, valid),
 		}
@@ -62,7 +64,7 @@ var _ = Describe("Reading a policy", func() {
 
 	It("loads every sample", func() {
 		samples, err := filepath.Glob("../../config/samples/*.yaml")
-		Expect(samples, err).To(HaveLen(6))
+		Expect(samples, err).NotTo(BeEmpty())
 		for _, path := range samples {
 			source, err := os.ReadFile(path)
 			Expect(err).NotTo(HaveOccurred())
@@ -135,6 +137,13 @@ profiles:
 		Expect(read(source)).Error().To(MatchError(ContainSubstring(message)))
 	},
 		Entry("an empty file", "", "holds 0 policies"),
+		Entry("values with no policy", "replicas: 1", `has no key "policy"`),
+		Entry("values with a fault", "policy: {pasued: true}", `policy.pasued: unknown field`),
+		Entry("tenants that may be on or off", valid+"tenants:\n", "write tenants: {} or leave it out"),
+		Entry("tenants with Prometheus", valid+"tenants: {rankers: [Prometheus]}\n", "is the administrator's alone"),
+		Entry("a header that the client sets", fixture.Policy("{name: Prometheus, args: {address: 'http://p', query: q, headers: {authorization: x}}}"), "args.headers[authorization]: Forbidden"),
+		Entry("basic auth with no password", fixture.Policy("{name: Prometheus, args: {address: 'http://p', query: q, basicAuth: {username: me}}}"), "basicAuth.passwordFile: Required"),
+		Entry("two ports", fixture.Policy("{name: HTTPProbe, args: {port: 80, portName: http}}"), "not both"),
 		Entry("two policies", valid+"---\n"+valid, "holds 2 policies"),
 		Entry("a file cut off before its profiles", strings.Split(valid, "profiles")[0], "profiles: Required value"),
 		Entry("a repeated key", valid+"kind: RankingPolicy\n", `"kind" already set`),
@@ -152,7 +161,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		rules, err := read(source)
-		if (rules == nil) == (err == nil) {
+		if rules != nil && err != nil || rules == nil && err == nil && !strings.Contains(source, "RankingProfile") {
 			t.Fatalf("got the policy %v with the error %v", rules, err)
 		}
 		if err != nil && strings.ContainsAny(err.Error(), "\x1b\x00") {

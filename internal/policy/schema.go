@@ -58,8 +58,8 @@ func (c *schemaChecker) pruneObject(object map[string]json.RawMessage, want refl
 		}
 		fields := FieldsOf(want)
 		if fieldType, known := fields[name]; known {
-			if fieldType == reflect.TypeFor[*v1alpha1.Guard]() && string(object[name]) == "null" {
-				c.fault(path.Child(name), "has no value, which could mean on or off; write guard: {} or leave it out")
+			if isSwitch(fieldType) && string(object[name]) == "null" {
+				c.fault(path.Child(name), "has no value, which could mean on or off; write "+name+": {} or leave it out")
 			}
 			// Some types refuse a null, where absence gives the default.
 			object[name] = c.prune(object[name], fieldType, path.Child(name))
@@ -71,6 +71,11 @@ func (c *schemaChecker) pruneObject(object map[string]json.RawMessage, want refl
 			delete(object, name)
 		}
 	}
+}
+
+// isSwitch reports whether a field of that type turns something on by being there.
+func isSwitch(fieldType reflect.Type) bool {
+	return fieldType == reflect.TypeFor[*v1alpha1.Guard]() || fieldType == reflect.TypeFor[*v1alpha1.Tenants]()
 }
 
 func (c *schemaChecker) fault(path *field.Path, detail string) {

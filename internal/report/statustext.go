@@ -8,6 +8,8 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/health"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/internal/victimtext"
 )
 
@@ -40,6 +42,7 @@ func (p *Page) Status(status *health.Status, wide bool, now time.Time) {
 		p.gap()
 		p.operator(operator)
 		p.groupStates(operator.Groups, wide, now)
+		p.rankingProfiles(operator.RankingProfiles, wide)
 		p.lastScaleDowns(operator.Groups, wide, now)
 	}
 }
@@ -54,7 +57,7 @@ func (p *Page) operator(operator *health.Operator) {
 		guard = map[bool]string{true: "served", false: "off"}[*served]
 	}
 	if profiles := operator.Guard.Profiles; len(profiles) > 0 {
-		guard += ", and set in the profiles " + strings.Join(profiles, ", ")
+		guard += ", and set in the profiles " + text.Shorten(strings.Join(profiles, ", "), 200)
 	}
 	p.facts([][2]string{
 		{"Leader", strings.TrimSpace(strings.ToLower(operator.Leader.State) + " " + operator.Leader.Holder)},
@@ -109,6 +112,30 @@ func (p *Page) groupStates(groups []*health.Group, wide bool, now time.Time) {
 		if group.Hold != "" {
 			p.line(caution, "%s in %s: %s", group.Workload, group.Namespace, group.Hold)
 		}
+	}
+}
+
+func (p *Page) rankingProfiles(profiles []health.RankingProfile, wide bool) {
+	var unwell, well []row
+	for _, profile := range profiles {
+		r := cells(profile.Namespace, profile.Name, profile.State, profile.Groups, orDash(profile.Overridden))
+		if profile.State == policy.Accepted && profile.Overridden == "" {
+			well = append(well, r)
+			continue
+		}
+		if r.look = caution; profile.State != policy.Accepted {
+			r.cells[len(r.cells)-1] = profile.Message
+		}
+		unwell = append(unwell, r)
+	}
+	if len(profiles) == 0 {
+		return
+	}
+	p.gap()
+	shown := limited(well, mostHealthyGroups, wide)
+	p.table(cells("NAMESPACE", "RANKINGPROFILE", "STATE", "GROUPS", "NOTE"), append(unwell, shown...))
+	if more := len(well) - len(shown); more > 0 {
+		p.line(plain, "  And %d more that are accepted; -o wide lists them.", more)
 	}
 }
 

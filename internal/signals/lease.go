@@ -33,7 +33,7 @@ func leaseHolders(settings *v1alpha1.LeaseSource, access Access) func(context.Co
 		return nil
 	}
 	return func(ctx context.Context, pods []*rankers.Pod) (samples, error) {
-		return perNamespace(ctx, pods, settings.Timeout.Duration, read)
+		return perNamespace(ctx, pods, settings.Timeout.Duration, access.share, read)
 	}
 }
 

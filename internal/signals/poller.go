@@ -95,7 +95,10 @@ func (p *poller) pollAtOnce(ctx context.Context) {
 func (p *poller) pollEachPod(ctx context.Context) {
 	deliver := func(answers groupAnswers) {
 		changed := sets.New[string]()
-		p.store(ctx, answers.group, answers.found, answers.fault(), changed)
+		// The first reading of a counter gives neither.
+		if len(answers.found)+answers.failures > 0 {
+			p.store(ctx, answers.group, answers.found, answers.fault(), changed)
+		}
 		if changed.Len() > 0 {
 			p.observer.SignalChanged(answers.group, p.signal)
 		}

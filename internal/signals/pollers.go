@@ -3,6 +3,7 @@ package signals
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,11 +38,13 @@ type Pollers struct {
 	mutex sync.Mutex
 	// byID holds the pollers by their signal's ID.
 	byID map[string]*poller
+	// shares are by namespace.
+	shares map[string]*share
 }
 
 // NewPollers returns pollers that follow no policy yet.
 func NewPollers(access Access, observer Observer) *Pollers {
-	return &Pollers{access: access, observer: observer, followed: make(chan struct{}, 1), byID: map[string]*poller{}}
+	return &Pollers{access: access, observer: observer, followed: make(chan struct{}, 1), byID: map[string]*poller{}, shares: map[string]*share{}}
 }
 
 // Start runs the pollers until the context ends, and waits for them.
@@ -84,19 +87,48 @@ func (p *Pollers) Follow(rules *policy.Policy) {
 		}
 		delete(p.byID, id)
 	}
+	maps.DeleteFunc(p.shares, func(namespace string, _ *share) bool { return len(rules.In(namespace).RankingProfiles) == 0 })
 	select {
 	case p.followed <- struct{}{}:
 	default:
 	}
 }
 
+// newPoller needs the lock.
 func (p *Pollers) newPoller(signal *policy.Signal) *poller {
-	index := p.access.Index
+	access := p.accessFor(signal)
 	return &poller{
-		source: newSource(signal.Source, p.access), signal: signal, clock: p.access.Clock, observer: p.observer,
-		targets: func() []*rankers.Pod { return targets(p.rules.Load(), signal.Profile, index, index.Groups()) },
-		started: p.access.Clock.Now(), current: readings{}, faults: map[snapshot.GroupKey]polledFault{},
+		source: newSource(signal.Source, access), signal: signal, clock: access.Clock, observer: p.observer,
+		targets: func() []*rankers.Pod {
+			groups := access.Index.GroupsIn(signal.Namespace)
+			access.share.charge(len(groups) / groupsPerToken)
+			return targets(p.rules.Load(), signal, access.Index, groups)
+		},
+		started: access.Clock.Now(), current: readings{}, faults: map[snapshot.GroupKey]polledFault{},
 	}
+}
+
+// accessFor needs the lock.
+func (p *Pollers) accessFor(signal *policy.Signal) Access {
+	access := p.access
+	if signal.Namespace != "" {
+		if p.shares[signal.Namespace] == nil {
+			p.shares[signal.Namespace] = newShare(access.Clock)
+		}
+		access.share = p.shares[signal.Namespace]
+	}
+	return access
+}
+
+// sourceFor returns a source for reading between the polls. It takes counters' rates from the poller's last readings.
+func (p *Pollers) sourceFor(signal *policy.Signal) source {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	fresh := newSource(signal.Source, p.accessFor(signal))
+	if polling := p.byID[signal.ID]; polling != nil && polling.probe != nil {
+		fresh.probe, fresh.prober.ask = polling.probe, polling.probe.ask
+	}
+	return fresh
 }
 
 func (p *Pollers) pollerOf(signal *policy.Signal) *poller {
@@ -152,7 +184,7 @@ func (p *Pollers) Probe(ctx context.Context, profile *policy.Profile, members []
 		values := each.readingsOf(members)
 		if each.prober != nil && len(pods) > 0 {
 			// A pod that has stopped already is no fault.
-			found, _ := newSource(signal.Source, p.access).collect(ctx, pods)
+			found, _ := p.sourceFor(signal).collect(ctx, pods)
 			_, _ = each.record(values, found, reading{}, sets.New[string]())
 		}
 		read[signal] = each.reader(values)

@@ -3,6 +3,7 @@ package signals
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
-	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
@@ -78,11 +78,10 @@ func (a groupAnswers) fault() error {
 	return fmt.Errorf("%d of %d pods gave no number, such as %w", a.failures, a.failures+len(a.found), a.firstFault)
 }
 
-func newProber(settings *v1alpha1.HTTPProbeSource, clock clock.PassiveClock) *prober {
-	probe := newHTTPProbe(settings)
+func newProber(probe httpProbe, clock clock.PassiveClock) *prober {
 	return &prober{
-		ask: probe.ask, clock: clock, limit: max(1, int(settings.Concurrency)),
-		slowAfter: min(probe.client.Timeout, cmp.Or(settings.Interval.Duration, probe.client.Timeout)) / 2,
+		ask: probe.ask, clock: clock, limit: max(1, int(probe.Concurrency)),
+		slowAfter: min(probe.client.Timeout, cmp.Or(probe.Interval.Duration, probe.client.Timeout)) / 2,
 		groups:    map[snapshot.GroupKey]*probedGroup{}, inFlight: sets.New[string](), slow: sets.New[string](),
 	}
 }
@@ -232,6 +231,9 @@ func (p *prober) probe(ctx context.Context, group *probedGroup, l lane, pod *ran
 }
 
 func (a *groupAnswers) add(pod *rankers.Pod, value float64, err error) {
+	if errors.Is(err, errFirstReading) {
+		return
+	}
 	if err != nil {
 		a.failures++
 		a.firstFault = cmp.Or(a.firstFault, fmt.Errorf("%s/%s: %w", pod.Namespace, pod.Name, err))

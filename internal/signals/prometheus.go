@@ -12,15 +12,16 @@ import (
 
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/transport"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/promclient"
+	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
 
 type prometheus struct {
 	*v1alpha1.PrometheusSource
-	// client is made anew after a fault, so that a file which was missing or has changed is read again.
+	// client is nil until its CA could be read.
 	client *http.Client
 }
 
@@ -32,7 +33,6 @@ func (p *prometheus) collect(ctx context.Context, pods []*rankers.Pod) (samples,
 	}
 	response, err := p.query(ctx)
 	if err != nil {
-		p.client = nil
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
@@ -42,7 +42,7 @@ func (p *prometheus) collect(ctx context.Context, pods []*rankers.Pod) (samples,
 		byName[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
 	}
 	found, total := samples{}, 0
-	err = readVector(response, func(series *model.Sample) {
+	warnings, err := readVector(response, func(series *model.Sample) {
 		total++
 		pod := byName[types.NamespacedName{
 			Namespace: string(series.Metric[model.LabelName(p.NamespaceLabel)]),
@@ -63,8 +63,10 @@ func (p *prometheus) collect(ctx context.Context, pods []*rankers.Pod) (samples,
 	})
 	switch {
 	case err != nil:
-		p.client = nil
 		return nil, err
+	case len(warnings) > 0:
+		// Thanos and Mimir say so when a store did not answer, and some series may then be missing.
+		return found, fmt.Errorf("it gave values for %s, which are used, but it warns: %s", text.Count(len(found), "pod"), text.Shorten(strings.Join(warnings, "; "), 500))
 	case len(found) == 0:
 		return nil, fmt.Errorf("none of the query's %d series names a ranked pod in the labels %q and %q", total, p.NamespaceLabel, p.PodLabel)
 	}
@@ -73,12 +75,11 @@ func (p *prometheus) collect(ctx context.Context, pods []*rankers.Pod) (samples,
 
 func (p *prometheus) query(ctx context.Context) (*http.Response, error) {
 	if p.client == nil {
-		roundTripper, err := transport.New(&transport.Config{BearerTokenFile: p.BearerTokenFile, TLS: transport.TLSConfig{CAFile: p.CAFile}})
+		client, err := promclient.New(p.PrometheusSource)
 		if err != nil {
 			return nil, err
 		}
-		// A redirect would take the token to another server.
-		p.client = &http.Client{Transport: roundTripper, CheckRedirect: noRedirect}
+		p.client = client
 	}
 	address, err := url.Parse(p.Address)
 	if err != nil {

@@ -57,8 +57,42 @@ var _ = Describe("Prometheus", func() {
 				response.WriteHeader(http.StatusMethodNotAllowed)
 				return
 			}
-			_, _ = io.WriteString(response, `{"warnings": ["w"], "data": {"stats": {}, "result": [`+series+`], "resultType": "vector"}, "status": "success"}`)
+			_, _ = io.WriteString(response, `{"infos": ["i"], "data": {"stats": {}, "result": [`+series+`], "resultType": "vector"}, "status": "success"}`)
 		})).To(Equal(samples{"p": 7}))
+	})
+
+	It("sends headers, and basic auth from files that it reads again", func() {
+		var sent []string
+		server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+			user, password, _ := request.BasicAuth()
+			sent = append(sent, strings.Join([]string{user, password, request.Header.Get("X-Scope-OrgID"), request.Header.Get("X-Key")}, " "))
+			_, _ = io.WriteString(response, start+series+"]}}")
+		}))
+		DeferCleanup(server.Close)
+		secret := filepath.Join(GinkgoT().TempDir(), "secret")
+		collector := &prometheus{PrometheusSource: &v1alpha1.PrometheusSource{
+			Polling: timing, Address: server.URL, Query: "jobs", NamespaceLabel: "namespace", PodLabel: "pod", BasicAuth: &v1alpha1.BasicAuth{Username: "me", PasswordFile: secret},
+			Headers: &map[string]string{"X-Scope-OrgID": "shop"}, HeaderFiles: &map[string]string{"X-Key": secret},
+		}}
+		for _, content := range []string{"old\n", "new\r\n"} {
+			Expect(os.WriteFile(secret, []byte(content), 0o600)).To(Succeed())
+			Expect(collector.collect(context.Background(), []*rankers.Pod{podNamed("p")})).To(Equal(samples{"p": 7}))
+		}
+		Expect(sent).To(Equal([]string{"me old shop old", "me new shop new"}))
+	})
+
+	It("reports warnings, and still gives the values", func() {
+		found, err := collect(func(response http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(response, start+series+`]}, "warnings": ["a store is down"]}`)
+		})
+		Expect(found).To(Equal(samples{"p": 7}))
+		Expect(err).To(MatchError(HaveSuffix("it warns: a store is down")))
+	})
+
+	It("follows no redirect", func() {
+		Expect(collect(func(response http.ResponseWriter, request *http.Request) {
+			http.Redirect(response, request, "/elsewhere", http.StatusTemporaryRedirect)
+		})).Error().To(MatchError(ContainSubstring("status 307")))
 	})
 
 	DescribeTable("takes no value from", func(status int, body, message string) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -73,12 +74,15 @@ func (s source) reader(current readings) planner.Readings {
 	}
 }
 
-// targets returns the ready pods of the groups that a profile ranks.
-func targets(rules *policy.Policy, profile string, index *snapshot.Index, groups []snapshot.GroupKey) []*rankers.Pod {
+// targets returns the ready pods of the groups whose profile polls the signal.
+func targets(rules *policy.Policy, signal *policy.Signal, index *snapshot.Index, groups []snapshot.GroupKey) []*rankers.Pod {
 	var pods []*rankers.Pod
 	for _, key := range groups {
+		if signal.Namespace != "" && key.Namespace != signal.Namespace {
+			continue
+		}
 		group := index.Group(key)
-		if chosen, skip := planner.Choose(rules, group); skip != nil || chosen.Name != profile {
+		if chosen, skip := planner.Choose(rules, group); skip != nil || !slices.ContainsFunc(chosen.Signals, func(other *policy.Signal) bool { return other.ID == signal.ID }) {
 			continue
 		}
 		for _, member := range group.Members {
@@ -90,21 +94,29 @@ func targets(rules *policy.Policy, profile string, index *snapshot.Index, groups
 	return pods
 }
 
+// rateWindow is the time between a command's two readings of a counter.
+const rateWindow = 2 * time.Second
+
 // ReadOnce polls each of the policy's signals once, for some groups. It also returns the faults.
 func ReadOnce(ctx context.Context, rules *policy.Policy, access Access, groups []snapshot.GroupKey) (planner.Signals, map[*policy.Signal]error) {
-	read, faults := map[*policy.Signal]planner.Readings{}, map[*policy.Signal]error{}
+	read, faults := map[string]planner.Readings{}, map[*policy.Signal]error{}
 	for _, signal := range rules.Signals() {
 		from, current := newSource(signal.Source, access), readings{}
 		var fault error
-		if pods := targets(rules, signal.Profile, access.Index, groups); len(pods) > 0 {
+		if pods := targets(rules, signal, access.Index, groups); len(pods) > 0 {
 			found, collectFault := from.collect(ctx, pods)
+			if from.probe != nil && len(from.probe.rates.byPod) > 0 {
+				from.probe.rates.least, from.probe.rates.most = 0, time.Hour
+				access.Clock.Sleep(rateWindow)
+				found, collectFault = from.collect(ctx, pods)
+			}
 			_, recordFault := from.record(current, found, reading{}, sets.New[string]())
 			fault = cmp.Or(collectFault, recordFault)
 		}
-		read[signal] = from.reader(current)
+		read[signal.ID] = from.reader(current)
 		if fault != nil {
 			faults[signal] = fault
 		}
 	}
-	return func(signal *policy.Signal) planner.Readings { return read[signal] }, faults
+	return func(signal *policy.Signal) planner.Readings { return read[signal.ID] }, faults
 }

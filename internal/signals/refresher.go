@@ -46,10 +46,8 @@ type Refresher struct {
 
 type refreshed struct {
 	source
-	signal *policy.Signal
-	clock  clock.PassiveClock
-	// probe is nil unless the source asks each pod.
-	probe   *httpProbe
+	signal  *policy.Signal
+	clock   clock.PassiveClock
 	current readings
 	// interval is the least time from lastRead to the next.
 	lastRead time.Time
@@ -79,21 +77,13 @@ func (r *Refresher) sourcesOf(profile *policy.Profile) (sources []*refreshed) {
 			continue
 		}
 		if r.byID[signal.ID] == nil {
-			r.byID[signal.ID] = newRefreshed(signal, r.pollers.access)
+			r.byID[signal.ID] = &refreshed{source: r.pollers.sourceFor(signal), signal: signal, clock: r.pollers.access.Clock, current: readings{}, probed: map[string]lastProbe{}}
 		}
 		if !slices.Contains(sources, r.byID[signal.ID]) {
 			sources = append(sources, r.byID[signal.ID])
 		}
 	}
 	return sources
-}
-
-func newRefreshed(signal *policy.Signal, access Access) *refreshed {
-	s := &refreshed{source: newSource(signal.Source, access), signal: signal, clock: access.Clock, current: readings{}, probed: map[string]lastProbe{}}
-	if settings, asksEachPod := signal.Source.(*v1alpha1.HTTPProbeSource); asksEachPod && access.Direct {
-		s.probe = new(newHTTPProbe(settings))
-	}
-	return s
 }
 
 // Read reads each signal that was not read lately, and reports whether there was one. Leaving picks the

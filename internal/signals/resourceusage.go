@@ -27,6 +27,6 @@ func resourceUsage(settings *v1alpha1.ResourceUsageSource, access Access) func(c
 		return err
 	}
 	return func(ctx context.Context, pods []*rankers.Pod) (samples, error) {
-		return perNamespace(ctx, pods, settings.Timeout.Duration, read)
+		return perNamespace(ctx, pods, settings.Timeout.Duration, access.share, read)
 	}
 }

@@ -9,15 +9,18 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
 	"pgregory.net/rapid"
 
 	"github.com/downrank/downrank/api/v1alpha1"
@@ -65,7 +68,7 @@ var _ = Describe("HTTPProbe", func() {
 		return &v1alpha1.HTTPProbeSource{Polling: timing, Path: "/load?kind=jobs", Concurrency: 3, Port: int32(netip.MustParseAddrPort(server.Listener.Addr().String()).Port())}
 	}
 	probe := func(settings *v1alpha1.HTTPProbeSource, pods ...*rankers.Pod) (samples, error) {
-		return newProber(settings, clock.RealClock{}).collect(context.Background(), pods)
+		return newSource(settings, Access{Clock: clock.RealClock{}, Direct: true}).collect(context.Background(), pods)
 	}
 
 	It("reads a number, and skips host-network pods", func() {
@@ -98,8 +101,71 @@ var _ = Describe("HTTPProbe", func() {
 		Entry("a long answer", "at most 128 bytes", func(response http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(response, strings.Repeat("0", 1<<20))
 		}),
+		Entry("another protocol", "not HTTP", func(response http.ResponseWriter, _ *http.Request) {
+			if connection, _, err := http.NewResponseController(response).Hijack(); err == nil {
+				_, _ = io.WriteString(connection, "private\r\n\r\n")
+				_ = connection.Close()
+			}
+		}),
 		Entry("a pod that never answers", "Timeout", func(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() }),
 	)
+
+	It("finds a port by its name, over HTTPS", func() {
+		server := httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(response, `{"jobs": 3}`) }))
+		DeferCleanup(server.Close)
+		named := podNamed("named")
+		named.Containers = &rankers.Containers{Ports: []rankers.NamedPort{{Name: "admin", Number: int32(netip.MustParseAddrPort(server.Listener.Addr().String()).Port())}}}
+		found, err := probe(&v1alpha1.HTTPProbeSource{Polling: timing, PortName: "admin", Scheme: corev1.URISchemeHTTPS, JSONPath: ".jobs"}, named, podNamed("other"))
+		Expect(found).To(Equal(samples{"named": 3}))
+		Expect(err).To(MatchError(HaveSuffix(`shop/other: it has no TCP port named "admin"`)))
+	})
+
+	It("counts a counter by its rate over at least half an interval, and starts again after a reset", func() {
+		var total atomic.Int64
+		settings := serve(func(response http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintln(response, "done_total", total.Load())
+		})
+		settings.Metrics, settings.Interval.Duration = &[]string{"done_total"}, 10*time.Second
+		now := clocktesting.NewFakeClock(fixture.Epoch)
+		from := newSource(settings, Access{Clock: now, Direct: true})
+		after := func(seconds, count int64) (samples, error) {
+			now.Step(time.Duration(seconds) * time.Second)
+			total.Store(count)
+			return from.collect(context.Background(), []*rankers.Pod{podNamed("p")})
+		}
+		Expect(after(0, 1000)).To(BeEmpty())
+		Expect(after(10, 1060)).To(Equal(samples{"p": 6}))
+		Expect(after(2, 1060)).To(Equal(samples{"p": 5}))
+		Expect(after(8, 1060)).To(Equal(samples{"p": 0}))
+		Expect(after(10, 5)).To(BeEmpty())
+		Expect(after(10, 25)).To(Equal(samples{"p": 2}))
+		settings.OnDemand = true
+		_, err := after(10, 30)
+		Expect(err).To(MatchError(ContainSubstring("leave out onDemand")))
+	})
+
+	It("keeps all of a namespace's RankingProfiles within one share of requests", func() {
+		var arrived atomic.Int32
+		settings := serve(func(response http.ResponseWriter, _ *http.Request) {
+			arrived.Add(1)
+			_, _ = io.WriteString(response, "1")
+		})
+		now := clocktesting.NewFakeClock(fixture.Epoch)
+		access := Access{Clock: now, Direct: true, share: newShare(now)}
+		access.share.charge(mostTokens - 10)
+		ctx, stop := context.WithCancel(context.Background())
+		var profiles sync.WaitGroup
+		for range 40 {
+			profiles.Go(func() { _, _ = newSource(settings, access).collect(ctx, []*rankers.Pod{podNamed("p")}) })
+		}
+		Eventually(now.Waiters, time.Minute).Should(Equal(shareInFlight))
+		Expect(arrived.Load()).To(BeEquivalentTo(10))
+		now.Step(5 * time.Second / tokensPerSecond)
+		Eventually(arrived.Load, time.Minute).Should(BeEquivalentTo(15))
+		Consistently(arrived.Load).Should(BeEquivalentTo(15))
+		stop()
+		profiles.Wait()
+	})
 
 	It("bounds the requests in flight", func() {
 		var arrived atomic.Int32

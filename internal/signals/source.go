@@ -37,6 +37,9 @@ type Access struct {
 	Now func() time.Time
 	// Direct allows contacting pods and Prometheus, and reading the files that the policy names.
 	Direct bool
+
+	// share is set for the sources of a RankingProfile.
+	share *share
 }
 
 // ClusterAccess reads from an API server.
@@ -68,8 +71,9 @@ type samples map[string]float64
 type source struct {
 	// collect may return some samples and an error.
 	collect func(ctx context.Context, pods []*rankers.Pod) (samples, error)
-	// prober is set for a source that asks each pod by itself, and need not wait for them all.
+	// prober and probe are set for a source that asks each pod by itself, and need not wait for them all.
 	prober *prober
+	probe  *httpProbe
 	key    func(*rankers.Pod) string
 	// steps is nil for values that are exact.
 	steps  *v1alpha1.Steps
@@ -85,7 +89,8 @@ func newSource(settings v1alpha1.SignalSource, access Access) source {
 	case *v1alpha1.PrometheusSource:
 		s.collect, s.steps, direct = (&prometheus{PrometheusSource: settings}).collect, &settings.Steps, true
 	case *v1alpha1.HTTPProbeSource:
-		s.prober = newProber(settings, access.Clock)
+		s.probe = new(newHTTPProbe(settings, access))
+		s.prober = newProber(*s.probe, access.Clock)
 		s.collect, s.steps, direct = s.prober.collect, &settings.Steps, true
 	case *v1alpha1.LeaseSource:
 		s.collect = leaseHolders(settings, access)
@@ -97,7 +102,7 @@ func newSource(settings v1alpha1.SignalSource, access Access) source {
 		s.collect = failing(fmt.Errorf("%T is no source; use a pointer to one of the API's source types", settings))
 	}
 	if direct && !access.Direct {
-		s.collect, s.prober = failing(ErrNotDirect), nil
+		s.collect, s.prober, s.probe = failing(ErrNotDirect), nil, nil
 	}
 	return s
 }
@@ -115,7 +120,7 @@ func podKey(pod *rankers.Pod) string {
 }
 
 // perNamespace reads each namespace that has pods, and carries on past those that fail.
-func perNamespace(ctx context.Context, pods []*rankers.Pod, timeout time.Duration,
+func perNamespace(ctx context.Context, pods []*rankers.Pod, timeout time.Duration, share *share,
 	read func(ctx context.Context, namespace string, byName map[string]*rankers.Pod, into samples) error,
 ) (samples, error) {
 	namespaces := map[string]map[string]*rankers.Pod{}
@@ -134,6 +139,10 @@ func perNamespace(ctx context.Context, pods []*rankers.Pod, timeout time.Duratio
 	// The map's order differs each time, so slow namespaces do not always starve the same others.
 	for namespace, byName := range namespaces {
 		readers.Go(func() error {
+			if err := share.begin(ctx, tokensPerList); err != nil {
+				return err
+			}
+			defer share.end()
 			bounded, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			part := samples{}

@@ -28,15 +28,21 @@ type answerReader struct {
 	visit  func(*model.Sample)
 
 	status, resultType, errorText string
+	warnings                      []string
 }
 
 // readVector calls visit with each series of an instant vector.
-func readVector(response *http.Response, visit func(*model.Sample)) error {
+func readVector(response *http.Response, visit func(*model.Sample)) (warnings []string, err error) {
+	r := &answerReader{unread: &io.LimitedReader{R: response.Body, N: longestSeries}, visit: visit}
+	r.decoder = json.NewDecoder(r.unread)
+	err = r.read(response)
+	return r.warnings, err
+}
+
+func (r *answerReader) read(response *http.Response) error {
 	if response.ContentLength > longestAnswer {
 		return errTooLarge
 	}
-	r := &answerReader{unread: &io.LimitedReader{R: response.Body, N: longestSeries}, visit: visit}
-	r.decoder = json.NewDecoder(r.unread)
 	err := r.object(r.answerField)
 	switch {
 	case r.status == "error":
@@ -61,6 +67,8 @@ func (r *answerReader) answerField(name string) error {
 		return r.decoder.Decode(&r.status)
 	case "error":
 		return r.decoder.Decode(&r.errorText)
+	case "warnings":
+		return r.decoder.Decode(&r.warnings)
 	case "data":
 		return r.object(r.dataField)
 	}

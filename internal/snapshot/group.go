@@ -51,6 +51,8 @@ type Group struct {
 	CloneSet *kruise.CloneSet
 	// LabelsOfNamespace are those of the group's namespace.
 	LabelsOfNamespace labels.Set
+	// ProfileOfNamespace is its profile annotation.
+	ProfileOfNamespace string
 }
 
 // Shrinking reports whether the owner has yet to delete pods for a scale-down.
@@ -78,10 +80,16 @@ func (g *Group) Rolling() bool {
 }
 
 // Groups lists all groups, sorted.
-func (x *Index) Groups() []GroupKey {
+func (x *Index) Groups() []GroupKey { return x.GroupsIn("") }
+
+// GroupsIn lists the groups of a namespace, or of all if it is empty, sorted.
+func (x *Index) GroupsIn(namespace string) []GroupKey {
 	x.mutex.RLock()
-	keys := map[GroupKey]struct{}{}
-	for shape := range x.shapes {
+	keys, shapes := map[GroupKey]struct{}{}, slices.Values(x.byNamespace[namespace])
+	if namespace == "" {
+		shapes = maps.Keys(x.shapes)
+	}
+	for shape := range shapes {
 		keys[GroupOf(shape)] = struct{}{}
 	}
 	x.mutex.RUnlock()
@@ -99,7 +107,7 @@ func (x *Index) Group(key GroupKey) *Group {
 }
 
 func (x *Index) group(key GroupKey) *Group {
-	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), LabelsOfNamespace: x.namespaceLabels(key.Namespace)}
+	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), LabelsOfNamespace: x.namespaceLabels(key.Namespace), ProfileOfNamespace: x.namespaceProfiles[key.Namespace]}
 	// The operator watches no other kind of parent, and a file must give the same result.
 	if kind := group.Workload.OwnerKey().GroupKind; group.Workload != key && (kind == Deployment || kind == Rollout) {
 		group.Parent = x.ownerOf(group.Workload)

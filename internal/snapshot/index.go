@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -10,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
-	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -61,6 +59,8 @@ type Index struct {
 	owners     map[ownerID]*Owner
 	children   multimap[ownerID, *Owner]
 	namespaces map[string]labels.Set
+	// namespaceProfiles holds the profile annotations of the namespaces that have one.
+	namespaceProfiles map[string]string
 
 	// lazyMutex guards what readers work out and keep: these fields, and the rules' counts. A holder of
 	// the write lock has no readers beside it, and does not need it.
@@ -73,23 +73,24 @@ type Index struct {
 // NewIndex returns an empty index.
 func NewIndex(clock clock.PassiveClock) *Index {
 	return &Index{
-		clock:       clock,
-		pods:        map[types.NamespacedName]podSlot{},
-		writes:      map[types.NamespacedName]ownWrite{},
-		shapes:      map[*rankers.Shape]*shapeEntry{},
-		byOwner:     multimap[ownerID, *rankers.Shape]{},
-		byNamespace: multimap[string, *rankers.Shape]{},
-		byLabel:     multimap[labelKey, *rankers.Shape]{},
-		indexedKeys: sets.New[string](),
-		byNode:      multimap[string, *rankers.Shape]{},
-		rules:       map[ruleID]*rule{},
-		byAnchor:    multimap[labelKey, *rule]{},
-		nodes:       map[string]*rankers.Node{},
-		byHostname:  multimap[string, string]{},
-		owners:      map[ownerID]*Owner{},
-		children:    multimap[ownerID, *Owner]{},
-		namespaces:  map[string]labels.Set{},
-		domains:     map[string][]string{},
+		clock:             clock,
+		pods:              map[types.NamespacedName]podSlot{},
+		writes:            map[types.NamespacedName]ownWrite{},
+		shapes:            map[*rankers.Shape]*shapeEntry{},
+		byOwner:           multimap[ownerID, *rankers.Shape]{},
+		byNamespace:       multimap[string, *rankers.Shape]{},
+		byLabel:           multimap[labelKey, *rankers.Shape]{},
+		indexedKeys:       sets.New[string](),
+		byNode:            multimap[string, *rankers.Shape]{},
+		rules:             map[ruleID]*rule{},
+		byAnchor:          multimap[labelKey, *rule]{},
+		nodes:             map[string]*rankers.Node{},
+		byHostname:        multimap[string, string]{},
+		owners:            map[ownerID]*Owner{},
+		children:          multimap[ownerID, *Owner]{},
+		namespaces:        map[string]labels.Set{},
+		namespaceProfiles: map[string]string{},
+		domains:           map[string][]string{},
 	}
 }
 
@@ -151,61 +152,6 @@ func (x *Index) update(change func(*effects)) {
 	if caused.nodes {
 		listener.NodesChanged()
 	}
-}
-
-// SetNamespace records a namespace's labels.
-func (x *Index) SetNamespace(name string, current labels.Set) {
-	x.update(func(caused *effects) {
-		if !maps.Equal(x.namespaceLabels(name), current) {
-			x.relabelNamespace(caused, name, func() { x.namespaces[name] = current })
-		}
-	})
-}
-
-// DeleteNamespace forgets a namespace's labels.
-func (x *Index) DeleteNamespace(name string) {
-	x.update(func(caused *effects) {
-		x.relabelNamespace(caused, name, func() { delete(x.namespaces, name) })
-	})
-}
-
-// relabelNamespace tells the groups that select the namespace's pods before the change, and after it.
-func (x *Index) relabelNamespace(caused *effects, name string, change func()) {
-	touchAll := func() {
-		for _, shape := range x.byNamespace[name] {
-			caused.touch(shape, rankers.NamespaceLabels)
-			x.touchPeers(caused, shape, 0, rankers.AffinityPeers|peers.Affinity)
-		}
-	}
-	touchAll()
-	change()
-	touchAll()
-	if x.counting && len(x.byNamespace[name]) > 0 {
-		for _, r := range x.rules {
-			if selectsNamespaces(r.term()) {
-				r.selected = nil
-			}
-		}
-	}
-}
-
-// NamespaceNames lists the namespaces whose labels are recorded.
-func (x *Index) NamespaceNames() []types.NamespacedName {
-	x.mutex.RLock()
-	defer x.mutex.RUnlock()
-	var names []types.NamespacedName
-	for name := range x.namespaces {
-		names = append(names, types.NamespacedName{Name: name})
-	}
-	return names
-}
-
-func (x *Index) namespaceLabels(name string) labels.Set {
-	if known, present := x.namespaces[name]; present {
-		return known
-	}
-	// The API server puts this label on every namespace.
-	return labels.Set{"kubernetes.io/metadata.name": name}
 }
 
 // multimap keeps short lists, which take far less memory than sets. A value may be listed twice.

@@ -24,6 +24,7 @@ type digest [16]byte
 type sharedParts struct {
 	shapes     pool[rankers.Shape]
 	placements pool[rankers.Placement]
+	containers pool[rankers.Containers]
 	// These are used only while a shape is built, under the lock of shapes.
 	labelKeys   recent[string, string]
 	namespaces  recent[string, sets.Set[string]]
@@ -62,9 +63,11 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 		NodeBound:         podinfo.IsStatic(pod) || podinfo.IsDaemon(pod),
 		PinsNode:          pinsNode(pod),
 	}
+	var containersKey digest
+	shape.Containers, containersKey = s.containersOf(pod)
 	rules := rulesOf(pod, shape.NodeBound)
 	rulesKey := digestOf(&rules, pod.Namespace)
-	key := digestOf(&metav1.LabelSelector{MatchLabels: pod.Labels}, string(rulesKey[:]),
+	key := digestOf(&metav1.LabelSelector{MatchLabels: pod.Labels}, string(rulesKey[:]), string(containersKey[:]),
 		shape.Owner.APIVersion, shape.Owner.Kind, shape.Owner.Name, string(shape.Owner.UID),
 		strconv.Itoa(int(shape.Priority)), shape.PriorityClassName, shape.Profile,
 		strconv.FormatBool(shape.HostNetwork), strconv.FormatBool(shape.NodeBound), strconv.FormatBool(shape.PinsNode))

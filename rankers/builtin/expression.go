@@ -32,6 +32,7 @@ type expressionArgs struct {
 
 // expression ranks by CEL, and abstains for a pod on which the evaluation fails.
 type expression struct {
+	source  string
 	program cel.Program
 	traits  rankers.Traits
 }
@@ -53,14 +54,14 @@ func newExpression(args expressionArgs, path *field.Path) (rankers.Ranker, field
 	if strings.TrimSpace(args.Expression) == "" {
 		return nil, field.ErrorList{field.Required(path, "give a CEL expression over pod and node")}
 	}
-	ranker, err := compileExpression(args.Expression)
+	ranker, err := compileExpression(args.Expression, expressionCostLimit)
 	if err != nil {
 		return nil, field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
 	return ranker, nil
 }
 
-func compileExpression(source string) (*expression, error) {
+func compileExpression(source string, costLimit uint64) (*expression, error) {
 	env, err := expressionEnvironment()
 	if err != nil {
 		return nil, err
@@ -83,8 +84,13 @@ func compileExpression(source string) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := env.Program(checked, cel.CostLimit(expressionCostLimit))
-	return &expression{program, traits}, err
+	program, err := env.Program(checked, cel.CostLimit(costLimit))
+	return &expression{source, program, traits}, err
+}
+
+// WithCostLimit returns the expression for a RankingProfile, whose evaluation fails after so many operations.
+func (r *expression) WithCostLimit(operations uint64) (rankers.Independent, error) {
+	return compileExpression(r.source, operations)
 }
 
 func describeIssues(issues *cel.Issues) error {

@@ -3,21 +3,30 @@ package builtin
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/probebody"
 	"github.com/downrank/downrank/rankers"
 )
 
 // newHTTPProbe deletes first the pod that answers with the lowest number.
 func newHTTPProbe(source v1alpha1.HTTPProbeSource, path *field.Path) (rankers.Ranker, field.ErrorList) {
-	source.Path, source.Concurrency = cmp.Or(source.Path, "/"), cmp.Or(source.Concurrency, 16)
-	faults := append(completePolling(&source.Polling, defaultInterval, path), completeSteps(&source.Steps, 0, path)...)
-	if source.Port < 1 || source.Port > 65535 {
-		faults = append(faults, field.Invalid(path.Child("port"), source.Port, "must be from 1 to 65535"))
+	if source.Metrics != nil {
+		source.Path = cmp.Or(source.Path, "/metrics")
 	}
+	source.Path, source.Concurrency = cmp.Or(source.Path, "/"), cmp.Or(source.Concurrency, 16)
+	_, faults := probebody.For(&source, path)
+	faults = slices.Concat(faults, completePolling(&source.Polling, defaultInterval, path), completeSteps(&source.Steps, 0, path), checkPort(&source, path))
+	if scheme := corev1.URIScheme(strings.ToUpper(string(source.Scheme))); scheme == corev1.URISchemeHTTP || scheme == corev1.URISchemeHTTPS {
+		source.Scheme = scheme
+	}
+	faults = append(faults, checkChoice(path.Child("scheme"), string(source.Scheme), string(corev1.URISchemeHTTP), string(corev1.URISchemeHTTPS))...)
 	if _, err := url.ParseRequestURI(source.Path); err != nil || !strings.HasPrefix(source.Path, "/") {
 		faults = append(faults, field.Invalid(path.Child("path"), source.Path, "must be a path such as /load"))
 	}
@@ -25,4 +34,19 @@ func newHTTPProbe(source v1alpha1.HTTPProbeSource, path *field.Path) (rankers.Ra
 		faults = append(faults, field.Invalid(path.Child("concurrency"), source.Concurrency, "must be from 1 to 256"))
 	}
 	return polledLoad{source: &source, what: "its HTTP probe"}, faults
+}
+
+func checkPort(source *v1alpha1.HTTPProbeSource, path *field.Path) (faults field.ErrorList) {
+	switch {
+	case source.PortName == "" && (source.Port < 1 || source.Port > 65535):
+		faults = append(faults, field.Invalid(path.Child("port"), source.Port, "must be from 1 to 65535, unless portName is set"))
+	case source.PortName == "":
+	case source.Port != 0:
+		faults = append(faults, field.Forbidden(path.Child("portName"), "set port or portName, not both"))
+	default:
+		for _, problem := range validation.IsValidPortName(source.PortName) {
+			faults = append(faults, field.Invalid(path.Child("portName"), source.PortName, problem))
+		}
+	}
+	return faults
 }

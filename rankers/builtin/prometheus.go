@@ -3,11 +3,13 @@ package builtin
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/promclient"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -20,10 +22,10 @@ func newPrometheus(source v1alpha1.PrometheusSource, path *field.Path) (rankers.
 	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
 		faults = append(faults, field.Invalid(path.Child("address"), field.OmitValueType{}, "must be a URL such as http://prometheus.monitoring:9090"))
 	case address.User != nil:
-		faults = append(faults, field.Invalid(path.Child("address"), field.OmitValueType{}, "must hold no credentials; use bearerTokenFile"))
+		faults = append(faults, field.Invalid(path.Child("address"), field.OmitValueType{}, "must hold no credentials; use bearerTokenFile or basicAuth"))
 	}
 	if strings.TrimSpace(source.Query) == "" {
 		faults = append(faults, field.Required(path.Child("query"), "give a query with one series per pod"))
 	}
-	return polledLoad{source: &source, what: "the Prometheus query"}, faults
+	return polledLoad{source: &source, what: "the Prometheus query"}, slices.Concat(faults, promclient.Check(&source, path))
 }

@@ -33,6 +33,7 @@ var parts = []part{
 	{"planner", (*bench).planner}, {"outcomes", (*bench).outcomes}, {"rollouts", (*bench).rollouts}, {"matrix", (*bench).matrix}, {"cost", (*bench).cost},
 	{"backlog", (*bench).backlog}, {"limits", (*bench).limits}, {"file", (*bench).file},
 	{"guard", (*bench).guard}, {"guard-time", (*bench).guardTime}, {"isolation", (*bench).isolation}, {"rewrites", (*bench).rewrites}, {"shapes", (*bench).shapes}, {"pairs", (*bench).pairs},
+	{"tenants", (*bench).tenants},
 }
 
 var givenBinary = flag.String("binary", "", "a built Downrank to measure, such as a release's; the manual is then left as it is")

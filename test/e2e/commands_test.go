@@ -171,7 +171,8 @@ var _ = Describe("PodGroupCost", func() {
 	})
 
 	It("is not needed: without the CRD the annotations are written, and that is said once", func() {
-		useValues("crd: {install: false}")
+		DeferCleanup(installChart, "")
+		kubectl("delete", "crd", "podgroupcosts.downrank.dev")
 		Eventually(func() error {
 			_, err := local.Kubectl(ctx, "get", "--raw", "/apis/downrank.dev/v1alpha1/podgroupcosts")
 			return err

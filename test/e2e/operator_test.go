@@ -92,6 +92,17 @@ func requests(wanted func(cluster.Request) bool) []cluster.Request {
 	})
 }
 
+// podLists counts the lists of pods, in any namespace, that others than the administrator have asked for.
+func podLists() (lists int) {
+	GinkgoHelper()
+	for _, request := range must(local.Audit.Requests()) {
+		if request.Verb == "list" && request.ObjectRef.APIGroup == "" {
+			lists++
+		}
+	}
+	return lists
+}
+
 func putPolicyData(data map[string]string) {
 	GinkgoHelper()
 	configMap := &corev1.ConfigMap{}

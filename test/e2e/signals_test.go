@@ -2,12 +2,15 @@ package e2e_test
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,11 +35,13 @@ type loads struct {
 	mutex             sync.Mutex
 	values            map[string]float64
 	jitter            *rand.Rand
+	// pages are by pod, and are served at /metrics.
+	pages map[string]string
 }
 
 func serveLoads(pods []*corev1.Pod) *loads {
 	GinkgoHelper()
-	l := &loads{values: map[string]float64{}}
+	l := &loads{values: map[string]float64{}, pages: map[string]string{}}
 	for i, pod := range pods {
 		ip := netip.AddrFrom4([4]byte{127, 1, byte(i / 200), byte(i%200 + 1)})
 		listener := must(net.Listen("tcp", netip.AddrPortFrom(ip, l.port).String()))
@@ -59,6 +64,10 @@ func (l *loads) handler(pod string) http.HandlerFunc {
 		}
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
+		if request.URL.Path == "/metrics" {
+			_, _ = io.WriteString(response, l.pages[pod])
+			return
+		}
 		value := l.values[pod+request.URL.Path]
 		if l.jitter != nil {
 			value *= 0.9 + 0.2*l.jitter.Float64()
@@ -71,6 +80,12 @@ func (l *loads) set(pod *corev1.Pod, path string, value float64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.values[pod.Name+path] = value
+}
+
+func (l *loads) setPage(pod *corev1.Pod, page string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.pages[pod.Name] = page
 }
 
 func (l *loads) ranker(path string, tier int, args string) string {
@@ -107,6 +122,18 @@ var _ = Describe("Signals", func() {
 		Expect(w.scale(3).names()).To(Equal(namesOf(pods[:3])))
 		Expect(w.scale(2).names()).To(Equal(namesOf(pods[:2])))
 		Expect(w.scale(1).names()).To(Equal(namesOf(pods[1:2])))
+	})
+
+	It("the sample for model servers takes the cold replica, then the warm one, and keeps those with requests", func() {
+		w := deploy("llm", 4, fixture.Labelled("role", "model-server"))
+		pods, l, page := w.Pods(), serveLoads(w.Pods()), string(must(os.ReadFile(filepath.Join(root, "test/e2e/testdata/vllm.txt"))))
+		for i, gauges := range [][3]string{{"3.0", "0.0", "0.02"}, {"0.0", "1.0", "0.0"}, {"0.0", "0.0", "0.6"}, {"0.0", "0.0", "0.0"}} {
+			l.setPage(pods[i], strings.NewReplacer("$RUNNING", gauges[0], "$WAITING", gauges[1], "$CACHE", gauges[2]).Replace(page))
+		}
+		useValues(strings.ReplaceAll(sample("values/model-servers"), "8000", fmt.Sprint(l.port)))
+		startOperator().settle(w)
+		Expect(w.scale(3).names()).To(Equal(namesOf(pods[:3])))
+		Expect(w.scale(2).names()).To(Equal(namesOf(pods[:2])))
 	})
 
 	It("a source that is down blocks no ranking, is reported once, and reorders nothing after a restart", func() {
@@ -226,7 +253,7 @@ var _ = Describe("Signals", func() {
 		}))
 		DeferCleanup(exporter.Close)
 		address := startPrometheus(exporter.Listener.Addr().String())
-		useValues(policyValues("{name: LeaseHolder}, {name: Prometheus, tier: 2, args: {address: 'http://" + address + "', query: clients, " + fast + "}}"))
+		useValues(policyValues("{name: LeaseHolder}, {name: Prometheus, tier: 2, args: {address: 'http://" + address + "', query: clients, timeout: 2500ms, " + fast + "}}"))
 		o := startOperator()
 		Eventually(w.order).Should(Equal([]string{pods[2].Name, pods[1].Name, pods[0].Name}))
 		Eventually(func() float64 { return o.metric("downrank_signal_age_seconds", "Prometheus") }).Should(BeNumerically("<", 0.3))

@@ -171,6 +171,7 @@ var _ = Describe("With the last release's CRD and rights", func() {
 	It("the operator ranks and records, says once what it lacks, and writes no status at rest", func() {
 		addGrid(1)
 		kubectl("apply", "--server-side", "--force-conflicts", "-f", filepath.Join(root, "test/e2e/testdata/release"))
+		kubectl("delete", "crd", "rankingprofiles.downrank.dev")
 		DeferCleanup(installChart, "")
 		Eventually(func() string { return kubectl("get", "--raw", "/openapi/v3/apis/"+v1alpha1.GroupVersion.String()) }).ShouldNot(ContainSubstring("scaleDowns"))
 		w, o := deploy("web", 3), startLeader()

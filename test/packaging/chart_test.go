@@ -3,6 +3,7 @@ package packaging_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -57,25 +58,28 @@ func ofKind(manifests, kind string) []string {
 var _ = Describe("The chart", func() {
 	It("agrees with the kustomize base", func(ctx SpecContext) {
 		base := must(programs.Output(ctx, root, must(programs.Kubernetes(ctx))["kubectl"], "kustomize", "config/default"))
-		Expect(objects(base)).To(And(HaveLen(14), Equal(objects(read("config/default/namespace.yaml")+must(render())))))
+		Expect(objects(base)).To(And(HaveLen(16), Equal(objects(read("config/default/namespace.yaml")+must(render())))))
 	})
 
 	It("has the built-in policy as its default", func() {
-		Expect(policy.Read(strings.NewReader(must(render())), builtin.Registry())).To(HaveField("Profiles", HaveExactElements(
+		Expect(policy.ReadFile(strings.NewReader(must(render())), builtin.Registry())).To(HaveField("Policy.Profiles", HaveExactElements(
 			HaveField("Rankers", Equal(must(policy.Builtin(builtin.Registry())).Profiles[0].Rankers)))))
 	})
 
 	DescribeTable("grants a right only when it is used", func(right string, args ...string) {
-		Expect(strings.Contains(must(render()), right)).NotTo(Equal(strings.Contains(must(render(args...)), right)))
+		const noCRDs = "--set=crd.install=false"
+		Expect(strings.Contains(must(render(noCRDs)), right)).NotTo(Equal(strings.Contains(must(render(append(args, noCRDs)...)), right)))
 	},
 		Entry(nil, "resources: [leases], verbs: [list]", `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "LeaseHolder"}]}]`),
 		Entry(nil, "metrics.k8s.io", `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "ResourceUsage", "weight": 0.5}]}]`),
+		Entry(nil, "metrics.k8s.io", "--set-json=policy.tenants={}"),
+		Entry(nil, "resources: [leases], verbs: [list]", "--set=policy.tenants.rankers={LeaseHolder}"),
 		Entry(nil, "watch, patch]", "--set=dryRun=true"),
 		Entry(nil, "tokenreviews", "--set=namespaces={shop}"),
 	)
 
 	It("grants nothing for a ranker that is off", func() {
-		Expect(render(`--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "PodAge"}, {"name": "ResourceUsage", "weight": 0}]}]`)).NotTo(ContainSubstring("metrics.k8s.io"))
+		Expect(render(`--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "PodAge"}, {"name": "ResourceUsage", "weight": 0}]}]`, "--set=crd.install=false,policy.tenants.rankers={PodAge}")).NotTo(ContainSubstring("metrics.k8s.io"))
 	})
 
 	It("renders valid YAML with every option on, and keeps text as text", func() {
@@ -97,7 +101,29 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "--set=replicaCount=1", "replicaCount"),
 		Entry(nil, "--set=writeQPS=0", "writeQPS"),
 		Entry(nil, `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "PodAge", "wieght": 1}]}]`, "wieght"),
+		Entry(nil, `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "HttpProbe"}]}]`, "'HTTPProbe'"),
+		Entry(nil, `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "TopologySpred"}]}]`, "'TopologySpread'"),
+		Entry(nil, `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "HTTPProbe", "args": {"prot": 80}}]}]`, "prot"),
+		Entry(nil, `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "Restarts", "args": {"within": "1d"}}]}]`, "within"),
+		Entry(nil, "--set=policy.tenants.rankers={PodHitn}", "'PodHint'"),
 	)
+
+	It("takes a custom build's ranker, whatever its args", func() {
+		Expect(render(`--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "NodeExpiry", "args": {"annotation": "a"}}, {"name": "PodSize"}]}]`)).To(ContainSubstring("NodeExpiry"))
+	})
+
+	It("installs each sample's policy from its values, which are read as the same policy", func() {
+		samples := must(filepath.Glob(root + "/config/samples/*.yaml"))
+		Expect(samples).NotTo(BeEmpty())
+		for _, sample := range samples {
+			values := "config/samples/values/" + filepath.Base(sample)
+			var fingerprints [][sha256.Size]byte
+			for _, source := range []string{string(must(os.ReadFile(sample))), read(values), must(render("--values", values))} {
+				fingerprints = append(fingerprints, must(policy.ReadFile(strings.NewReader(source), builtin.Registry())).Policy.Profiles[0].Fingerprint)
+			}
+			Expect(fingerprints[1:]).To(HaveEach(fingerprints[0]), sample)
+		}
+	})
 
 	Describe("with the guard", func() {
 		const enabled, pem = "--set=guard.enabled=true", "-----BEGIN CERTIFICATE-----"
@@ -107,7 +133,7 @@ var _ = Describe("The chart", func() {
 		}
 
 		It("grants no further right, and has no webhook unless asked", func() {
-			Expect(ofKind(must(render(enabled)), "Role")).To(And(HaveLen(3), Equal(ofKind(must(render()), "Role"))))
+			Expect(ofKind(must(render(enabled)), "Role")).To(And(HaveLen(4), Equal(ofKind(must(render()), "Role"))))
 			Expect(render("--set=crd.install=false")).NotTo(ContainSubstring("guard"))
 			Expect(render("--set=guard=null")).To(Equal(must(render())), "as after an upgrade with --reuse-values")
 		})

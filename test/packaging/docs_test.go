@@ -49,7 +49,7 @@ var _ = Describe("The manual", func() {
 	It("lists exactly the policy's fields", func() {
 		Expect(captures(firstColumn, read("docs/policy.md"))).To(ConsistOf(fieldNames(
 			reflect.TypeFor[v1alpha1.RankingPolicy](), reflect.TypeFor[v1alpha1.Profile](), reflect.TypeFor[v1alpha1.Match](), reflect.TypeFor[v1alpha1.RankerConfig](),
-			reflect.TypeFor[v1alpha1.Guard]())))
+			reflect.TypeFor[v1alpha1.Guard](), reflect.TypeFor[v1alpha1.Tenants]())))
 	})
 
 	It("lists exactly each ranker's args, and gives an example that loads", func() {

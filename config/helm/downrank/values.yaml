@@ -10,6 +10,7 @@ imagePullSecrets: []
 # The ranking policy, less its apiVersion and kind. A list given here replaces the whole default list.
 policy:
   paused: false
+  # With "tenants: {}", app teams can rank their own pods; see docs/app-teams.md.
   profiles:
     - name: default
       match: {}
@@ -131,7 +132,7 @@ affinity: {}
 # If empty, the replicas prefer different nodes.
 topologySpreadConstraints: []
 extraEnv: []
-# For the token and CA files of the Prometheus ranker.
+# For the credential and CA files of the Prometheus ranker.
 extraVolumes: []
 extraVolumeMounts: []
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/clock"
 
@@ -45,6 +46,8 @@ type Options struct {
 	Clock    clock.Clock
 	Log      logr.Logger
 	DryRun   bool
+	// RankingProfile returns the one of that namespace/name as the subject of an event, or nil.
+	RankingProfile func(name string) *corev1.ObjectReference
 }
 
 // Controller is a manager.Runnable for the leader.
@@ -56,6 +59,7 @@ type Controller struct {
 	tracker *tracker
 	pollers *signals.Pollers
 	metrics *metrics
+	budgets budgets
 	// rules is the policy in force. No group is queued before there is one.
 	rules    atomic.Pointer[policy.Policy]
 	planning chan struct{}
@@ -110,15 +114,18 @@ func (c *Controller) feed(ctx context.Context, queue groupqueue.Queue) {
 	}
 }
 
-// adopt puts a policy in force. Each group then looks whether that concerns it.
+// adopt puts a policy in force. Each group of a namespace in which it changed then looks whether that concerns it.
 func (c *Controller) adopt(rules *policy.Policy) {
 	c.Writer.SetPaused(rules.Paused)
 	c.pollers.Follow(rules)
-	if c.rules.Swap(rules) == nil {
+	earlier := c.rules.Swap(rules)
+	if earlier == nil {
 		close(c.planning)
 	}
 	c.Index.Listen(c.tracker, rules.Reads)
-	c.tracker.checkAll(c.Index.Groups())
+	for _, namespace := range rules.ChangedSince(earlier) {
+		c.tracker.checkAll(c.Index.GroupsIn(namespace))
+	}
 }
 
 // Planning is closed once the index is whole and a policy is in force.
@@ -130,7 +137,7 @@ func (c *Controller) Report(key snapshot.GroupKey) *GroupReport { return c.track
 // Profile returns the profile of that name in the policy in force, or nil.
 func (c *Controller) Profile(name string) *policy.Profile {
 	if rules := c.rules.Load(); rules != nil {
-		return rules.Profile(name)
+		return rules.AnyProfile(name)
 	}
 	return nil
 }
@@ -152,5 +159,10 @@ func (o signalObserver) SignalChanged(group snapshot.GroupKey, signal *policy.Si
 
 func (o signalObserver) SignalFailed(signal *policy.Signal, fault error) {
 	o.Log.Error(fault, "A signal failed", "profile", signal.Profile, "ranker", signal.Ranker)
-	o.Policies.Warn(events.SignalFailed, fmt.Sprintf("%s in profile %q failed, and pods with no value count as busy: %v", signal.Ranker, signal.Profile, fault))
+	message := fmt.Sprintf("%s in profile %q failed, and pods with no value count as busy: %v", signal.Ranker, signal.Profile, fault)
+	if signal.Namespace == "" {
+		o.Policies.Warn(events.SignalFailed, message)
+	} else if profile := o.RankingProfile(signal.Profile); profile != nil {
+		o.Events.Warn(profile, events.SignalFailed, message)
+	}
 }

@@ -72,6 +72,10 @@ func (g gauges) Collect(into chan<- prometheus.Metric) {
 	// A profile may list a ranker twice; the older of the two is shown.
 	ages := map[[2]string]float64{}
 	for signal, age := range g.pollers.Ages() {
+		// Tenants could make any number of series, and their faults are not the administrator's to mend.
+		if signal.Namespace != "" {
+			continue
+		}
 		labels := [2]string{signal.Profile, signal.Ranker}
 		ages[labels] = max(ages[labels], age.Seconds())
 	}

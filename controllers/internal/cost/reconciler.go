@@ -53,6 +53,7 @@ func (c *Controller) Reconcile(ctx context.Context, key snapshot.GroupKey) (reco
 	if rules == nil {
 		return reconcile.Result{}, nil
 	}
+	rules = rules.In(key.Namespace)
 	r := c.tracker.take(key)
 	before := r.report
 	c.followWrites(ctx, r)
@@ -141,7 +142,13 @@ func (c *Controller) replan(ctx context.Context, r *reconciliation, rules *polic
 		r.replanAt = r.now.Add(waitRecheck)
 		return
 	}
+	wait, done := c.beginPlan(rules, group.Group)
+	if wait > 0 {
+		r.replanAt = r.now.Add(wait)
+		return
+	}
 	plan := c.plan(r, rules, group)
+	done()
 	logr.FromContextOrDiscard(ctx).V(1).Info("Planned", "state", r.report.state(), "pods", len(group.Members), "writes", len(plan.Writes))
 
 	writes := plan.Writes

@@ -15,17 +15,18 @@ import (
 
 // The reasons of events, beside the skip reasons that need attention.
 const (
-	InvalidPolicy   = "InvalidPolicy"
-	SignalFailed    = "SignalFailed"
-	OwnerUnreadable = "OwnerUnreadable"
-	InvalidHint     = "InvalidHint"
-	WriteFailed     = "WriteFailed"
-	Contended       = "Contended"
-	NoValues        = "NoValues"
-	GuardOff        = "GuardOff"
-	WouldRefuse     = "WouldRefuse"
-	NoIdlePod       = "NoIdlePod"
-	ScaledDown      = "ScaledDown"
+	InvalidPolicy     = "InvalidPolicy"
+	SignalFailed      = "SignalFailed"
+	OwnerUnreadable   = "OwnerUnreadable"
+	TenantsUnreadable = "TenantsUnreadable"
+	InvalidHint       = "InvalidHint"
+	WriteFailed       = "WriteFailed"
+	Contended         = "Contended"
+	NoValues          = "NoValues"
+	GuardOff          = "GuardOff"
+	WouldRefuse       = "WouldRefuse"
+	NoIdlePod         = "NoIdlePod"
+	ScaledDown        = "ScaledDown"
 )
 
 const longestMessage = 32 << 10

@@ -17,10 +17,10 @@ rules:
   - {level: Metadata, users: ["` + ControllerUser + `"], verbs: [delete], resources: [{resources: [pods]}]}
   - {level: None, users: [admin, "system:apiserver", "` + ControllerUser + `"]}
   - {level: Metadata, verbs: [create, update, patch, delete]}
-  - {level: Metadata, verbs: [list], resources: [{group: metrics.k8s.io}]}
+  - {level: Metadata, verbs: [list], resources: [{group: metrics.k8s.io}, {resources: [pods]}]}
 `
 
-// Request is one write that the API server was sent, or one list of pod metrics.
+// Request is one write that the API server was sent, or one list of pods or their metrics.
 type Request struct {
 	Verb      string
 	User      struct{ Username string }

@@ -136,6 +136,9 @@ func (f *Fleet) handler(w *worker) http.HandlerFunc {
 			<-request.Context().Done()
 			return
 		}
+		if request.URL.Path == "/metrics" {
+			jobs = "# TYPE jobs_in_progress gauge\njobs_in_progress " + jobs + "\n"
+		}
 		_, _ = io.WriteString(response, jobs)
 	}
 }

@@ -52,10 +52,14 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 {{- end -}}
 
-{{/* Takes the root, then a ranker's name. Gives "true" if a profile has that ranker switched on. */}}
+{{/* Takes the root, then a ranker's name. Gives "true" if a profile has that ranker switched on, or a tenant may use it. */}}
 {{- define "downrank.usesRanker" -}}
 {{- $name := index . 1 -}}
-{{- range (index . 0).Values.policy.profiles -}}
+{{- $policy := (index . 0).Values.policy -}}
+{{- if hasKey $policy "tenants" -}}
+{{- if or (kindIs "invalid" $policy.tenants.rankers) (has $name $policy.tenants.rankers) }}true{{ end -}}
+{{- end -}}
+{{- range $policy.profiles -}}
 {{- range .rankers -}}
 {{- if and (eq .name $name) (or (not (hasKey . "weight")) (gt (float64 .weight) 0.0)) }}true{{ end -}}
 {{- end -}}

@@ -1,3 +1,4 @@
 {{- if .Values.crd.install }}
 {{ .Files.Get "files/podgroupcosts.yaml" }}
+{{ .Files.Get "files/rankingprofiles.yaml" }}
 {{- end }}

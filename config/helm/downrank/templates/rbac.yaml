@@ -5,6 +5,8 @@
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [list, watch, create, delete]}
 - {apiGroups: [downrank.dev], resources: [podgroupcosts/status], verbs: [update]}
+- {apiGroups: [downrank.dev], resources: [rankingprofiles], verbs: [list, watch]}
+- {apiGroups: [downrank.dev], resources: [rankingprofiles/status], verbs: [patch]}
 {{- if include "downrank.usesRanker" (list . "LeaseHolder") }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
 {{- end }}
@@ -35,6 +37,20 @@
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- end }}
 
+{{- /* Of the built-in roles, admin takes in all that edit has, and edit all that view has. */}}
+{{- define "downrank.aggregatedRole" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "downrank.uniqueName" .root }}-{{ .into }}
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-{{ .into }}: "true"
+    {{- include "downrank.labels" .root | nindent 4 }}
+rules:
+  - {apiGroups: [downrank.dev], resources: [{{ .resources }}], verbs: [{{ .verbs }}]}
+{{- end }}
+
 {{- if .Values.rbac.create }}
 {{- $unique := include "downrank.uniqueName" . }}
 {{- include "downrank.role" (dict "root" . "name" $unique "rules" (include "downrank.clusterRules" .)) }}
@@ -42,17 +58,8 @@
 {{- range .Values.namespaces }}
 {{- include "downrank.role" (dict "root" $ "name" (printf "%s-workloads" $unique) "namespace" . "rules" (include "downrank.workloadRules" $)) }}
 {{- end }}
-{{- /* The built-in roles edit and admin take in all that view has. */}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $unique }}-view
-  labels:
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
-    {{- include "downrank.labels" . | nindent 4 }}
-rules:
-  - {apiGroups: [downrank.dev], resources: [podgroupcosts], verbs: [get, list, watch]}
+{{- include "downrank.aggregatedRole" (dict "root" . "into" "view" "resources" "podgroupcosts, rankingprofiles" "verbs" "get, list, watch") }}
+{{- include "downrank.aggregatedRole" (dict "root" . "into" "edit" "resources" "rankingprofiles" "verbs" "create, update, patch, delete, deletecollection") }}
 {{- with .Values.metrics.readers }}
 {{- include "downrank.role" (dict "root" $ "name" (printf "%s-metrics-reader" $unique) "accounts" . "rules" "- {nonResourceURLs: [/metrics], verbs: [get]}") }}
 {{- end }}

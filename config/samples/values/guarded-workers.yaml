@@ -1,0 +1,34 @@
+# Generated from ../guarded-workers.yaml by "make generate".
+guard: {enabled: true}
+policy:
+  # No worker is deleted in the middle of a job, for up to 30 minutes. Each answers GET /load with the number
+  # of jobs in hand. This needs the chart's guard.enabled.
+  apiVersion: downrank.dev/v1alpha1
+  kind: RankingPolicy
+  profiles:
+    - name: workers
+      match:
+        podSelector:
+          matchLabels: {role: worker}
+      guard: {holdBusyFor: 30m}
+      rankers:
+        - {name: PodHint, tier: 1}
+        - {name: HTTPProbe, tier: 2, args: {port: 8080, path: /load, onDemand: true}}
+        - {name: Restarts, tier: 3, args: {within: 30m}}
+        - {name: NodeDraining, tier: 4}
+        # What the workload declares comes before the spread that is only assumed.
+        - {name: TopologySpread, tier: 5, weight: 2, args: {defaultKeys: []}}
+        - {name: InterPodAffinity, tier: 5, weight: 2}
+        - {name: NodeAffinity, tier: 5, weight: 2}
+        - {name: TopologySpread, tier: 6}
+    - name: default
+      rankers:
+        - {name: PodHint, tier: 1}
+        - {name: SpreadLimit, tier: 2}
+        - {name: Restarts, tier: 3, args: {within: 30m}}
+        - {name: NodeDraining, tier: 4}
+        # What the workload declares comes before the spread that is only assumed.
+        - {name: TopologySpread, tier: 5, weight: 2, args: {defaultKeys: []}}
+        - {name: InterPodAffinity, tier: 5, weight: 2}
+        - {name: NodeAffinity, tier: 5, weight: 2}
+        - {name: TopologySpread, tier: 6}
