@@ -89,6 +89,10 @@ func (s Suspects) Confirm(earlier Suspects) Suspects {
 
 func (l *Look) suspectsIn(key snapshot.GroupKey) sets.Set[types.UID] {
 	group, object, pods := l.Index.Snapshot(key, l.Rules.Reads), l.Published[key], sets.New[types.UID]()
+	if object != nil && len(object.Status.Conditions) == 0 {
+		// It was just made, and says nothing yet.
+		object = nil
+	}
 	hasOrder := object != nil && len(object.Status.Pods) > 0
 	// The operator writes nothing during a scale-down, and the guard has its own order.
 	if len(group.Members) < 2 || group.Shrinking() || (l.Blind || object != nil) && !hasOrder {
