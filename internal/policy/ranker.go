@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/internal/panics"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
@@ -38,8 +39,8 @@ func (b *builder) ranker(source *v1alpha1.RankerConfig, path *field.Path) *Ranke
 		b.fault(path.Child("name"), source.Name+" "+err.Error())
 		return nil
 	}
-	if len(faults) == 0 && b.tenants != nil {
-		faults = b.tenants.confine(ranker, source.Args, path.Child("args"))
+	if b.tenants != nil {
+		faults = append(faults, b.tenants.confine(ranker, source.Args, path.Child("args"))...)
 	}
 	if len(faults) > 0 {
 		b.add(faults...)
