@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/downrank/downrank/internal/planner"
@@ -24,6 +23,7 @@ var benchmarkSizes = []int{10, 100, 1000, 10_000}
 
 var benchmarkArgs = map[string]string{
 	"Expression": `{expression: 'size(node.spec.taints) + pod.status.restartCount'}`, "HTTPProbe": "{port: 80}", "NodeLabel": "{spot: true}",
+	"NodePools":  "{pools: [{selector: {matchLabels: {topology.kubernetes.io/zone: a}}, maxPods: 3}, {selector: {}}]}",
 	"Prometheus": "{address: 'http://prometheus.invalid', query: up}",
 }
 

@@ -14,6 +14,7 @@ func Registry() rankers.Registry {
 		"NodeConsolidation": rankers.WithArgs(newNodeConsolidation),
 		"NodeDraining":      rankers.WithArgs(newNodeDraining),
 		"NodeLabel":         rankers.WithArgs(newNodeLabel),
+		"NodePools":         rankers.WithArgs(newNodePools),
 		"PodAge":            rankers.WithArgs(newPodAge),
 		"PodHint":           rankers.WithArgs(newPodHint),
 		"Priority":          rankers.NoArgs(priority{}),

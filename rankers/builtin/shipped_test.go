@@ -35,7 +35,7 @@ var _ = Describe("A declared preference", func() {
 		w.Place(model.Web, on("virtual virtual virtual vm1 vm1 vm1 vm1 vm2 vm2 vm2 vm2"), fixture.PrefersNodes(corev1.LabelHostname, corev1.NodeSelectorOpNotIn, "virtual"))
 		Expect(w.Survivors(8)).NotTo(ContainElement("virtual"))
 		Expect(w.Survivors(4)).To(Equal(on("vm1 vm1 vm2 vm2")))
-	}, Entry("in the built-in policy", ""), Entry(nil, "keep-leader"), Entry(nil, "queue-workers"), Entry(nil, "spot-first"))
+	}, Entry("in the built-in policy", ""), Entry(nil, "keep-leader"), Entry(nil, "queue-workers"), Entry(nil, "spot-first"), Entry(nil, "on-demand-base"))
 
 	DescribeTable("leaves these zones of 4/1/1 at three pods", func(want []int, options ...fixture.PodOption) {
 		w := shipped("")
@@ -69,7 +69,7 @@ var _ = Describe("A pod that restarted 30 times", func() {
 		Expect(w.Plan().ValidUntil).To(Equal(w.Now.Add(29 * time.Minute)))
 	},
 		Entry("in the built-in policy", ""), Entry(nil, "keep-leader"), Entry(nil, "pack-nodes"),
-		Entry(nil, "queue-workers"), Entry(nil, "spot-first"), Entry(nil, "weighted"),
+		Entry(nil, "queue-workers"), Entry(nil, "spot-first"), Entry(nil, "on-demand-base"), Entry(nil, "weighted"),
 	)
 
 	It("stays while it is its zone's last", func() {
