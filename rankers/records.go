@@ -92,8 +92,12 @@ type Shape struct {
 	HostNetwork bool
 	// NodeBound marks mirror, static and DaemonSet pods, which live and die with their node.
 	NodeBound bool
-	// PinsNode marks a pod that tells autoscalers not to remove its node.
+	// PinsNode marks a pod that tells an autoscaler not to remove its node.
 	PinsNode bool
+	// BlocksClusterAutoscaler marks a pod that Cluster Autoscaler, with its default flags, does not evict.
+	BlocksClusterAutoscaler bool
+	// BlocksKarpenterFor is how long after its start Karpenter does not evict the pod.
+	BlocksKarpenterFor time.Duration
 	// Containers is nil if they declare nothing that it holds.
 	Containers *Containers
 }
@@ -102,6 +106,8 @@ type Shape struct {
 type Containers struct {
 	// Ports are the TCP ports that have a name.
 	Ports []NamedPort
+	// Requests are the whole pod's, as the scheduler adds them up.
+	Requests corev1.ResourceList
 }
 
 // NamedPort is a container's port.
@@ -134,6 +140,8 @@ type Node struct {
 	Created       time.Time
 	Unschedulable bool
 	Deleting      bool
+	// A change of Allocatable re-plans no group.
+	Allocatable corev1.ResourceList
 }
 
 // Object returns as much of a Node object as the scheduler's node selectors read.

@@ -28,7 +28,7 @@ import (
 )
 
 // Command makes a good file.
-const Command = "kubectl get nodes,namespaces,pods,replicasets,replicationcontrollers,deployments --all-namespaces -o json"
+const Command = "kubectl get nodes,namespaces,pods,replicasets,replicationcontrollers,deployments,hpa --all-namespaces -o json"
 
 // The limits on a file. A dump of 150,000 pods takes about 2 GiB, and no object in etcd more than 2 MiB.
 const (
@@ -45,6 +45,7 @@ type Dump struct {
 	RankingProfiles map[types.NamespacedName]*policy.Submitted
 
 	converter   *snapshot.Converter
+	autoscalers []*snapshot.Autoscaler
 	leases      map[string][]coordinationv1.Lease
 	podMetrics  map[string][]metricsv1beta1.PodMetrics
 	pods, nodes int
@@ -83,6 +84,7 @@ func Load(paths []string, stdin io.Reader, progress func(pods int)) (*Dump, erro
 	}
 	d.converter.UseVersion(d.version)
 	d.Index.InferOwners()
+	d.Index.SetAutoscalers(d.autoscalers)
 	return d, nil
 }
 

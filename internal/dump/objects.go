@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -134,6 +135,11 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 	case kruise.Kind.String():
 		return decode(object, true, func(set *unstructured.Unstructured) error {
 			d.Index.SetOwner(snapshot.CustomOwnerOf(kind, set))
+			return nil
+		})
+	case "HorizontalPodAutoscaler.autoscaling":
+		return decode(object, true, func(hpa *autoscalingv1.HorizontalPodAutoscaler) error {
+			d.autoscalers = append(d.autoscalers, snapshot.AutoscalerOf(hpa))
 			return nil
 		})
 	case "Lease.coordination.k8s.io":

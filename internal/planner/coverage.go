@@ -3,7 +3,7 @@ package planner
 import (
 	"time"
 
-	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/rankers"
 )
@@ -46,6 +46,5 @@ func pollsEveryPod(signal *policy.Signal) bool {
 		return false
 	}
 	// A node that cannot be removed rightly has no load.
-	_, ofNodes := signal.Source.(*v1alpha1.NodeLoadSource)
-	return !ofNodes
+	return !packing.OfNodes(signal.Source)
 }

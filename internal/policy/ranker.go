@@ -53,6 +53,8 @@ func (b *builder) ranker(source *v1alpha1.RankerConfig, path *field.Path) *Ranke
 func (r *Ranker) build(factory rankers.Factory, args []byte, path *field.Path) field.ErrorList {
 	built, faults := factory.Build(args, path.Child("args"))
 	if len(faults) > 0 {
+		// The traits let a tenant hear of its bounds as well. A ranker that was not fully built may have none.
+		_ = panics.Catch(func() { r.Traits = built.Traits() })
 		return faults
 	}
 	broken := func(what string) field.ErrorList {
@@ -90,7 +92,7 @@ func (b *builder) enlist(profile *Profile, ranker *Ranker) {
 		b.fault(field.NewPath(ranker.Name), err.Error())
 	}
 	name, namespace := profile.Name, profile.Namespace
-	if _, ofNodes := ranker.Traits.Signal.(*v1alpha1.NodeLoadSource); ofNodes && namespace != "" {
+	if packing.OfNodes(ranker.Traits.Signal) && namespace != "" {
 		// A reading of the nodes goes through the whole cluster, so all tenants share one.
 		name, namespace = allTenants, ""
 	}

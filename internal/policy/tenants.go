@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/rankers"
 	"github.com/downrank/downrank/rankers/builtin"
 )
@@ -125,7 +126,7 @@ func (t *Tenants) confine(ranker *Ranker, args json.RawMessage, path *field.Path
 	switch source := ranker.Traits.Signal.(type) {
 	case *v1alpha1.PrometheusSource:
 		return append(faults, field.Forbidden(path, ranker.Name+" reads Prometheus, which "+administrators))
-	case *v1alpha1.NodeLoadSource:
+	case *v1alpha1.NodeLoadSource, *packing.Source:
 		if given := map[string]json.RawMessage{}; json.Unmarshal(args, &given) == nil && len(given) > 0 {
 			faults = append(faults, field.Forbidden(path, "all RankingProfiles share one reading of the nodes, so it takes no args here"))
 		}

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
 
-// nodeLoad gives each removable node its load in steps, and lets small changes settle first, since
+// nodeLoad is for custom rankers. It gives each removable node its load in steps, and lets small changes settle first, since
 // each change can reorder every group that has a pod there.
 type nodeLoad struct {
 	settle time.Duration
@@ -38,7 +39,7 @@ func (n *nodeLoad) collect(context.Context, []*rankers.Pod) (samples, error) {
 		}
 		load.follow(v1alpha1.NodeLoadStep(occupancy.Pods), now, n.settle)
 		next[node.Name] = load
-		if !occupancy.Pinned && removable(node) {
+		if !occupancy.Pinned && packing.Removable(node) {
 			found[node.Name] = float64(load.step)
 		}
 	}
@@ -54,10 +55,4 @@ func (l *settledLoad) follow(step int, now time.Time, settle time.Duration) {
 	if step == l.step || leap || now.Before(l.fillingUntil) || now.Sub(l.differsSince) >= settle {
 		l.step, l.differsSince = step, time.Time{}
 	}
-}
-
-func removable(node *rankers.Node) bool {
-	return node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] != "true" &&
-		node.Annotations["karpenter.sh/do-not-disrupt"] != "true" &&
-		node.Annotations["karpenter.sh/do-not-consolidate"] != "true"
 }

@@ -111,6 +111,7 @@ func (p *Pollers) newPoller(signal *policy.Signal) *poller {
 // accessFor needs the lock.
 func (p *Pollers) accessFor(signal *policy.Signal) Access {
 	access := p.access
+	access.rules = p.rules.Load
 	if signal.Namespace != "" {
 		if p.shares[signal.Namespace] == nil {
 			p.shares[signal.Namespace] = newShare(access.Clock)

@@ -100,6 +100,7 @@ const rateWindow = 2 * time.Second
 // ReadOnce polls each of the policy's signals once, for some groups. It also returns the faults.
 func ReadOnce(ctx context.Context, rules *policy.Policy, access Access, groups []snapshot.GroupKey) (planner.Signals, map[*policy.Signal]error) {
 	read, faults := map[string]planner.Readings{}, map[*policy.Signal]error{}
+	access.rules = func() *policy.Policy { return rules }
 	for _, signal := range rules.Signals() {
 		from, current := newSource(signal.Source, access), readings{}
 		var fault error

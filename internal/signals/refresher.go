@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
-	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/internal/planner"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/rankers"
@@ -73,7 +73,7 @@ func (r *Refresher) sourcesOf(profile *policy.Profile) (sources []*refreshed) {
 			continue
 		}
 		// A node's load is settled over many polls, which one reading cannot replace.
-		if _, settled := signal.Source.(*v1alpha1.NodeLoadSource); settled {
+		if packing.OfNodes(signal.Source) {
 			continue
 		}
 		if r.byID[signal.ID] == nil {

@@ -2,12 +2,14 @@ package signals
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,6 +26,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
+	"github.com/downrank/downrank/internal/podinfo"
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/model"
 	"github.com/downrank/downrank/rankers"
@@ -240,5 +245,55 @@ var _ = Describe("A node's load", func() {
 		Expect([]float64{
 			after(0, 7), after(time.Hour, 8), after(50*time.Second, 7), after(50*time.Second, 9), after(50*time.Second, 9), after(10*time.Second, 9), after(time.Second, 2),
 		}).To(Equal([]float64{4, 4, 4, 4, 4, 8, 2}))
+	})
+})
+
+var _ = Describe("A node's standing", func() {
+	var (
+		w        *model.World
+		now      *clocktesting.FakeClock
+		standing *nodeStanding
+	)
+	BeforeEach(func() {
+		w = model.Ranking("{name: NodeConsolidation}")
+		now = clocktesting.NewFakeClock(w.Now)
+		standing = &nodeStanding{settle: time.Minute, access: Access{Index: w.Index, Clock: now, Now: now.Now, rules: func() *policy.Policy { return w.Rules }}}
+		w.Place(model.Web, []string{"a1", "a1"})
+	})
+	after := func(passed time.Duration) (found samples) {
+		now.Step(passed)
+		found, _ = standing.collect(context.Background(), nil)
+		return found
+	}
+	steady := func(passed time.Duration) uint8 { return packing.StandingOf(after(passed)["a1"]).Steady }
+
+	It("follows a small change only when it has lasted, and a leap at once", func() {
+		Expect(steady(0)).To(BeEquivalentTo(2))
+		w.Place(model.Web, []string{"a1"})
+		Expect([]uint8{steady(time.Hour), steady(59 * time.Second), steady(time.Second)}).To(Equal([]uint8{2, 2, 3}))
+		w.Place(model.Web, slices.Repeat([]string{"a1"}, 5))
+		Expect(steady(time.Second)).To(BeEquivalentTo(6))
+	})
+
+	It("waits out a passing blocker, but not the node's own annotation", func() {
+		before := after(0)
+		w.Pod("debug", "a1", func(pod *corev1.PodTemplateSpec) { pod.OwnerReferences = nil })
+		w.ChangeNode("a2", func(node *corev1.Node) { node.Annotations = map[string]string{podinfo.DoNotDisrupt: "true"} })
+		Expect(after(time.Hour)).To(And(HaveKeyWithValue("a1", before["a1"]), Not(HaveKey("a2"))))
+		Expect(after(time.Minute)).NotTo(HaveKey("a1"))
+	})
+
+	It("carries on without the HPAs, says so, and asks again every twelve polls", func() {
+		lists := 0
+		standing.access.LoadAutoscalers = func(context.Context) error {
+			lists++
+			return errors.New("forbidden")
+		}
+		for range 13 {
+			found, fault := standing.collect(context.Background(), nil)
+			Expect(found).To(HaveKey("a1"))
+			Expect(fault).To(MatchError(ContainSubstring("may empty fewer nodes: forbidden")))
+		}
+		Expect(lists).To(Equal(2))
 	})
 })

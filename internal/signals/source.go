@@ -18,6 +18,8 @@ import (
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/feed"
+	"github.com/downrank/downrank/internal/packing"
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/rankers"
 )
@@ -32,7 +34,9 @@ type Access struct {
 	Index      *snapshot.Index
 	Leases     func(ctx context.Context, namespace string) ([]coordinationv1.Lease, error)
 	PodMetrics func(ctx context.Context, namespace string) ([]metricsv1beta1.PodMetrics, error)
-	Clock      clock.WithTicker
+	// LoadAutoscalers brings the index's HPAs up to date. It is nil where they are there already.
+	LoadAutoscalers func(ctx context.Context) error
+	Clock           clock.WithTicker
 	// Now is the moment that the Leases show: for a file, when it was made.
 	Now func() time.Time
 	// Direct allows contacting pods and Prometheus, and reading the files that the policy names.
@@ -40,6 +44,8 @@ type Access struct {
 
 	// share is set for the sources of a RankingProfile.
 	share *share
+	// rules returns the policy in force.
+	rules func() *policy.Policy
 }
 
 // ClusterAccess reads from an API server.
@@ -47,6 +53,7 @@ func ClusterAccess(cluster *feed.Cluster, index *snapshot.Index, direct bool) (A
 	metrics, err := metricsclient.NewForConfigAndClient(cluster.Config, cluster.HTTP)
 	return Access{
 		Index: index, Direct: direct, Clock: clock.RealClock{}, Now: time.Now,
+		LoadAutoscalers: func(ctx context.Context) error { return cluster.LoadAutoscalers(ctx, index) },
 		Leases: func(ctx context.Context, namespace string) ([]coordinationv1.Lease, error) {
 			list, err := cluster.Typed.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{})
 			if err != nil {
@@ -95,11 +102,15 @@ func newSource(settings v1alpha1.SignalSource, access Access) source {
 	case *v1alpha1.LeaseSource:
 		s.collect = leaseHolders(settings, access)
 	case *v1alpha1.NodeLoadSource:
-		// A node left out of a poll cannot be removed, and that holds at once.
-		s.collect, s.maxAge = (&nodeLoad{settle: settings.Settle.Duration, index: access.Index, now: access.Clock.Now}).collect, 0
-		s.key = func(pod *rankers.Pod) string { return pod.NodeName }
+		s.collect = (&nodeLoad{settle: settings.Settle.Duration, index: access.Index, now: access.Clock.Now}).collect
+	case *packing.Source:
+		s.collect = (&nodeStanding{settle: settings.Settle.Duration, access: access}).collect
 	default:
 		s.collect = failing(fmt.Errorf("%T is no source; use a pointer to one of the API's source types", settings))
+	}
+	if packing.OfNodes(settings) {
+		// A node left out of a poll cannot be removed, and that holds at once.
+		s.key, s.maxAge = func(pod *rankers.Pod) string { return pod.NodeName }, 0
 	}
 	if direct && !access.Direct {
 		s.collect, s.prober, s.probe = failing(ErrNotDirect), nil, nil

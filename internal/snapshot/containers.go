@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelpers "k8s.io/component-helpers/resource"
 
 	"github.com/downrank/downrank/rankers"
 )
@@ -24,9 +24,12 @@ func (s *sharedParts) containersOf(pod *corev1.Pod) (*rankers.Containers, digest
 			}
 		}
 	}
-	if len(fields) == 0 {
+	requests := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{})
+	if len(fields)+len(requests) == 0 {
 		return nil, digest{}
 	}
-	key := digestOf(&metav1.LabelSelector{}, fields...)
-	return s.containers.get(key, func() *rankers.Containers { return &rankers.Containers{Ports: slices.Clone(declared.Ports)} }), key
+	key := digestOf(&corev1.ResourceRequirements{Requests: requests}, fields...)
+	return s.containers.get(key, func() *rankers.Containers {
+		return &rankers.Containers{Ports: slices.Clone(declared.Ports), Requests: requests}
+	}), key
 }

@@ -106,6 +106,7 @@ func NodeOf(node *corev1.Node) *rankers.Node {
 		Created:       node.CreationTimestamp.Time,
 		Unschedulable: node.Spec.Unschedulable,
 		Deleting:      node.DeletionTimestamp != nil,
+		Allocatable:   node.Status.Allocatable,
 	}
 }
 

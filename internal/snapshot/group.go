@@ -47,6 +47,8 @@ type Group struct {
 	Owner, Parent *Owner
 	// Workload is what a person manages: the Deployment, say, rather than its ReplicaSet.
 	Workload GroupKey
+	// Autoscaler is the workload's HPA. It is nil if there is none, or none was read.
+	Autoscaler *Autoscaler
 	// CloneSet is nil unless Kruise's rule picks the victims.
 	CloneSet *kruise.CloneSet
 	// LabelsOfNamespace are those of the group's namespace.
@@ -108,6 +110,7 @@ func (x *Index) Group(key GroupKey) *Group {
 
 func (x *Index) group(key GroupKey) *Group {
 	group := &Group{Key: key, Owner: x.ownerOf(key), Workload: x.workloadOf(key), LabelsOfNamespace: x.namespaceLabels(key.Namespace), ProfileOfNamespace: x.namespaceProfiles[key.Namespace]}
+	group.Autoscaler = x.autoscalers[group.Workload.scaleTarget()]
 	// The operator watches no other kind of parent, and a file must give the same result.
 	if kind := group.Workload.OwnerKey().GroupKind; group.Workload != key && (kind == Deployment || kind == Rollout) {
 		group.Parent = x.ownerOf(group.Workload)

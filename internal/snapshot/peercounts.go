@@ -29,6 +29,16 @@ func (s *Snapshot) SpreadCounts(constraint *rankers.SpreadConstraint) peers.Coun
 	return s.counts.spread[constraint].counts
 }
 
+// CountsOthers reports whether the constraint counts a pod of another workload.
+func (s *Snapshot) CountsOthers(constraint *rankers.SpreadConstraint) bool {
+	for _, pods := range s.SpreadCounts(constraint) {
+		if pods > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // AffinityCounts implements peers.Counter.
 func (s *Snapshot) AffinityCounts(term *rankers.PodAffinityTerm) peers.Counts {
 	return s.counts.affinity[term]

@@ -61,7 +61,10 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 		Profile:           pod.Annotations[v1alpha1.ProfileAnnotation],
 		HostNetwork:       pod.Spec.HostNetwork,
 		NodeBound:         podinfo.IsStatic(pod) || podinfo.IsDaemon(pod),
-		PinsNode:          pinsNode(pod),
+		PinsNode:          podinfo.PinsNode(pod),
+
+		BlocksClusterAutoscaler: podinfo.BlocksClusterAutoscaler(pod),
+		BlocksKarpenterFor:      podinfo.BlocksKarpenterFor(pod),
 	}
 	var containersKey digest
 	shape.Containers, containersKey = s.containersOf(pod)
@@ -70,7 +73,8 @@ func (s *sharedParts) shape(pod *corev1.Pod) *rankers.Shape {
 	key := digestOf(&metav1.LabelSelector{MatchLabels: pod.Labels}, string(rulesKey[:]), string(containersKey[:]),
 		shape.Owner.APIVersion, shape.Owner.Kind, shape.Owner.Name, string(shape.Owner.UID),
 		strconv.Itoa(int(shape.Priority)), shape.PriorityClassName, shape.Profile,
-		strconv.FormatBool(shape.HostNetwork), strconv.FormatBool(shape.NodeBound), strconv.FormatBool(shape.PinsNode))
+		strconv.FormatBool(shape.HostNetwork), strconv.FormatBool(shape.NodeBound), strconv.FormatBool(shape.PinsNode),
+		strconv.FormatBool(shape.BlocksClusterAutoscaler), strconv.FormatInt(int64(shape.BlocksKarpenterFor), 10))
 	return s.shapes.get(key, func() *rankers.Shape {
 		kept := shape
 		kept.Namespace = intern(kept.Namespace)
@@ -115,13 +119,4 @@ func digestOf(message protoMessage, fields ...string) digest {
 	}
 	sum := sha256.Sum256(append(buffer, encoded...))
 	return digest(sum[:len(digest{})])
-}
-
-func pinsNode(pod *corev1.Pod) bool {
-	// Karpenter also takes a duration here, which counts as lasting.
-	doNotDisrupt := pod.Annotations["karpenter.sh/do-not-disrupt"]
-	safeToEvict := pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"]
-	return doNotDisrupt != "" && doNotDisrupt != "false" ||
-		pod.Annotations["karpenter.sh/do-not-evict"] == "true" ||
-		safeToEvict == "false" || safeToEvict == "on-completion"
 }

@@ -5,8 +5,10 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/testenv/fixture"
 	"github.com/downrank/downrank/internal/testenv/model"
+	"github.com/downrank/downrank/rankers/builtin"
 )
 
 // onePerNode adds pods that are named as their nodes. On a tie they go in the order of their names.
@@ -83,20 +85,30 @@ var _ = Describe("NodeLabel", func() {
 	})
 })
 
-var _ = Describe("NodeConsolidation", func() {
-	It("empties the least loaded nodes first, equal ones by name, and unremovable ones last", func() {
-		w := model.Ranking("{name: NodeConsolidation}")
-		onePerNode(w, "a1 a2 b1 b2")
-		w.Pod("0-also-on-b2", "b2")
-		w.Signals = map[string]map[string]float64{"NodeConsolidation": {"a2": 16, "b1": 4, "b2": 4, "0-also-on-b2": 4}}
-		Expect(w.Order()).To(Equal(on("b1 0-also-on-b2 b2 a2 a1")))
+var _ = Describe("NodePools", func() {
+	pooled := func(pools string) *model.World {
+		w := model.Ranking("{name: NodePools, args: {pools: [" + pools + "]}}")
+		w.ChangeNode("a1", label("pool", "base"))
+		w.ChangeNode("b1", label("pool", "burst"))
+		return w
+	}
+
+	It("takes the pods in no pool, then those above maxPods, then the last pool's", func() {
+		w := pooled("{selector: {matchLabels: {pool: base}}, maxPods: 2}, {selector: {matchLabels: {pool: burst}}}")
+		w.Place(model.Web, on("a1 a1 a1 b1 b1 c1"))
+		Expect([][]string{w.Survivors(5), w.Survivors(4), w.Survivors(2)}).To(Equal([][]string{on("a1 a1 a1 b1 b1"), on("a1 a1 b1 b1"), on("a1 a1")}))
 	})
 
-	It("goes on with a node that an earlier tier has begun to empty", func() {
-		w := model.Ranking("{name: PodHint}, {name: NodeConsolidation, tier: 2}")
-		onePerNode(w, "a1 b1")
-		w.Pod("released", "b1", hint("-1"))
-		w.Signals = map[string]map[string]float64{"NodeConsolidation": {"a1": 2, "b1": 2, "released": 2}}
-		Expect(w.Order()).To(Equal(on("released b1 a1")))
+	It("puts a node in the first pool that selects it, and takes the later pool's excess first", func() {
+		w := pooled("{selector: {matchLabels: {pool: base}}, maxPods: 1}, {selector: {}, maxPods: 1}")
+		w.Place(model.Web, on("a1 a1 b1 b1"))
+		Expect([][]string{w.Survivors(3), w.Survivors(2), w.Survivors(1)}).To(Equal([][]string{on("a1 a1 b1"), on("a1 b1"), on("a1")}))
 	})
+
+	DescribeTable("refuses", func(pools, fault string) {
+		Expect(policy.Parse([]byte(fixture.Policy("{name: NodePools, args: {pools: ["+pools+"]}}")), builtin.Registry())).Error().To(MatchError(ContainSubstring(fault)))
+	},
+		Entry("no pools", "", "args.pools: "), Entry("a pool with no selector", "{maxPods: 1}", "pools[0].selector: "),
+		Entry("a negative size", "{selector: {}, maxPods: -1}", "pools[0].maxPods: "),
+	)
 })

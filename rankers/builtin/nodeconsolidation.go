@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/packing"
+	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/text"
 	"github.com/downrank/downrank/rankers"
 )
 
-// nodeConsolidation deletes first from the node that is nearest to empty. All groups read the same
-// settled load per node and break ties by node name, so they agree on which nodes to empty.
-type nodeConsolidation struct{ source *v1alpha1.NodeLoadSource }
+// nodeConsolidation deletes first from the node on which least would be left. All groups read the same
+// settled standing per node and break ties by node name, so they agree on which nodes to empty.
+type nodeConsolidation struct{ source *packing.Source }
 
 var _ rankers.Dependent = nodeConsolidation{}
 
@@ -24,60 +27,88 @@ func newNodeConsolidation(source v1alpha1.NodeLoadSource, path *field.Path) (ran
 	if source.Settle.Duration < 0 {
 		faults = append(faults, field.Invalid(path.Child("settle"), source.Settle.Duration.String(), "must not be negative"))
 	}
-	return nodeConsolidation{&source}, faults
+	return nodeConsolidation{&packing.Source{NodeLoadSource: source}}, faults
 }
 
 func (r nodeConsolidation) Traits() rankers.Traits {
-	return rankers.Traits{Signal: r.source, LowestFirst: true, ThenByNodeName: true}
+	return rankers.Traits{Signal: r.source, Reads: rankers.NodeLabels | rankers.PodLabels | peers.Spread, LowestFirst: true, ThenByNodeName: true}
 }
 
+// consolidationSimulation's value has three parts: whether the node stays anyway, whether the pod's
+// removal worsens a ScheduleAnyway constraint, and the node's place. So a constraint never holds a pod
+// on a node that can be emptied while the workload has one on a node that cannot.
 type consolidationSimulation struct {
+	tallies
 	candidates []rankers.Candidate
-	// nodeOf is indexed by candidate.
-	nodeOf []*emptying
-}
-
-type emptying struct {
-	pods    []int
-	removed int
+	soft       [][]skewLimit
+	autoscaled bool
 }
 
 func (nodeConsolidation) Start(group *rankers.Group) rankers.Simulation {
-	s, nodes := &consolidationSimulation{candidates: group.Candidates}, map[string]*emptying{}
-	for pod, c := range group.Candidates {
-		if nodes[c.Pod.NodeName] == nil {
-			nodes[c.Pod.NodeName] = &emptying{}
-		}
-		node := nodes[c.Pod.NodeName]
-		node.pods, s.nodeOf = append(node.pods, pod), append(s.nodeOf, node)
+	s := &consolidationSimulation{candidates: group.Candidates}
+	if known, ok := group.Cluster.(workloads); ok {
+		s.autoscaled = known.Autoscaled()
 	}
+	s.soft = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []skewLimit { return s.trackSkews(group, shape, false) })
 	return s
 }
 
-// load is 0 for a node that cannot be removed.
-func (s *consolidationSimulation) load(pod int) int {
-	if !s.candidates[pod].HasSignal {
-		return 0
+// stays goes by the group's own kind of scaling: to one that has an HPA, workloads without one stand still.
+func (s *consolidationSimulation) stays(node packing.Standing) bool {
+	return node.Current && (node.Fixed > 0 || node.Kept || node.Steady > 0 && s.autoscaled)
+}
+
+// worsened returns the first soft constraint that the pod's removal breaks or breaks further, or nil.
+func (s *consolidationSimulation) worsened(pod int, node packing.Standing) *rankers.SpreadConstraint {
+	for _, limit := range s.soft[s.rules[pod]] {
+		// To hold back a node's only tenant, or to spread over nodes, is to give up a node.
+		costsNode := !s.stays(node) && (node.OneGroup || limit.constraint.TopologyKey == corev1.LabelHostname)
+		if !costsNode && limit.worsenedBy(pod) {
+			return limit.constraint
+		}
 	}
-	return max(1, int(s.candidates[pod].Signal)-s.nodeOf[pod].removed)
+	return nil
 }
 
 func (s *consolidationSimulation) Value(pod int) (float64, bool) {
-	return float64(s.load(pod)), s.candidates[pod].HasSignal
+	// The scale is that of a score, for thresholds.
+	const unit = 25
+	candidate := s.candidates[pod]
+	if !candidate.HasSignal {
+		return 0, false
+	}
+	node := packing.StandingOf(candidate.Signal)
+	return unit * (float64(2*digit(s.stays(node))+digit(s.worsened(pod, node) != nil)) + node.Place()), true
 }
 
-func (s *consolidationSimulation) Class(pod int) rankers.Class { return rankers.Class(s.load(pod)) }
-
-func (s *consolidationSimulation) Remove(pod int, reclassed func(int)) {
-	s.nodeOf[pod].removed++
-	for _, neighbour := range s.nodeOf[pod].pods {
-		reclassed(neighbour)
-	}
+func (s *consolidationSimulation) Class(pod int) rankers.Class {
+	return s.tallies.Class(pod).With(uint64(s.candidates[pod].Signal)).With(uint64(digit(s.candidates[pod].HasSignal)))
 }
 
 func (s *consolidationSimulation) Reason(pod int) string {
-	if !s.candidates[pod].HasSignal {
-		return "its node cannot be removed, so emptying it gains nothing"
+	candidate := s.candidates[pod]
+	if !candidate.HasSignal {
+		return "an autoscaler may not remove its node, so emptying it gains nothing"
 	}
-	return fmt.Sprintf("its node %s holds about %s, and the emptiest nodes are freed first", s.candidates[pod].Pod.NodeName, text.Count(s.load(pod), "pod"))
+	node := packing.StandingOf(candidate.Signal)
+	var what string
+	switch {
+	case !node.Current:
+		what = "has drifted, so Karpenter will replace it"
+	case node.Fixed > 0:
+		what = fmt.Sprintf("has about %d%% taken by pods that no scale-down removes, and nodes with less go first", packing.Percent(node.Fixed))
+	case node.Kept:
+		what = "is one of those kept for the HPAs' minimums"
+	case s.stays(node):
+		what = fmt.Sprintf("has about %d%% taken by workloads with no HPA, and nodes with less go first", packing.Percent(node.Steady))
+	case node.FreeGPUs > 0:
+		what = "has " + text.Count(int(node.FreeGPUs), "free GPU") + ", and the largest free block is opened first"
+	default:
+		what = fmt.Sprintf("is about %d%% full and can be emptied, and the emptiest nodes go first", packing.Percent(max(node.Steady, node.Scaled)))
+	}
+	reason := "its node " + candidate.Pod.NodeName + " " + what
+	if constraint := s.worsened(pod, node); constraint != nil {
+		reason += "; that comes before the " + domainWord(constraint.TopologyKey) + " spread"
+	}
+	return reason
 }

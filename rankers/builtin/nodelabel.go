@@ -7,17 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/rankers"
 )
-
-var spotLabels = []labels.Set{
-	{"karpenter.sh/capacity-type": "spot"},
-	{"eks.amazonaws.com/capacityType": "SPOT"},
-	{"cloud.google.com/gke-spot": "true"},
-	{"cloud.google.com/gke-preemptible": "true"},
-	{"kubernetes.azure.com/priority": "spot"},
-	{"kubernetes.azure.com/scalesetpriority": "spot"},
-}
 
 type nodeLabelArgs struct {
 	// Spot puts the clouds' spot nodes ahead of DeleteFirst.
@@ -36,7 +28,7 @@ func newNodeLabel(args nodeLabelArgs, path *field.Path) (rankers.Ranker, field.E
 	var faults field.ErrorList
 	if args.Spot {
 		var spot []labels.Selector
-		for _, label := range spotLabels {
+		for _, label := range packing.SpotLabels {
 			spot = append(spot, label.AsSelector())
 		}
 		ranker.steps = append(ranker.steps, spot)

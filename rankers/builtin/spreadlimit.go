@@ -19,13 +19,6 @@ func (spreadLimit) Traits() rankers.Traits {
 	return rankers.Traits{Reads: rankers.NodeLabels | rankers.NodeTaints | rankers.PodLabels | peers.Spread, LowestFirst: true, Guard: true}
 }
 
-type skewLimit struct {
-	*tally
-	constraint *rankers.SpreadConstraint
-	// floorIsZero is true when an eligible domain is empty, or there are fewer than minDomains.
-	floorIsZero bool
-}
-
 type spreadLimitSimulation struct {
 	tallies
 	zones  *tally
@@ -55,31 +48,9 @@ func (spreadLimit) Start(group *rankers.Group) rankers.Simulation {
 	s := &spreadLimitSimulation{}
 	s.zones = s.track(newTally(group, tallyRules{domain: zoneDomain, counts: everyShape}))
 	s.limits = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) spreadLimits {
-		var limits []skewLimit
-		for _, constraint := range inOrder(group.Cluster, shape.Spread) {
-			if constraint.Hard {
-				counts, domains := s.track(constraintTally(group, constraint)), group.Cluster.Domains(constraint)
-				limits = append(limits, skewLimit{counts, constraint, domains > len(counts.names) || domains < int(constraint.MinDomains)})
-			}
-		}
-		return spreadLimits{keepsZones: !picksZones(shape.Placement), skews: limits}
+		return spreadLimits{keepsZones: !picksZones(shape.Placement), skews: s.trackSkews(group, shape, true)}
 	})
 	return s
-}
-
-func (l skewLimit) skewWithout(pod int) int32 {
-	most, least := l.most, l.least
-	if l.counted[pod] {
-		count, _ := l.count(pod)
-		least = min(least, count-1)
-		if count == most && l.holding[most] == 1 {
-			most--
-		}
-	}
-	if l.floorIsZero {
-		least = 0
-	}
-	return most - least
 }
 
 func (s *spreadLimitSimulation) losesZone(pod int) bool {

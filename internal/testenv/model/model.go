@@ -38,6 +38,7 @@ type World struct {
 	converter    *snapshot.Converter
 	taintedNodes []string
 	added        int
+	autoscalers  []*snapshot.Autoscaler
 }
 
 // New returns a world with the given policy, or with the built-in one if that is empty.
@@ -100,6 +101,14 @@ func (w *World) Place(app string, nodes []string, options ...fixture.PodOption) 
 		name := app + "-" + node + "-" + fixture.Suffix(w.added)
 		w.Set(fixture.ReadyPod(app, name, node, append(slices.Clip(options), fixture.CreatedAt(fixture.Epoch.Add(time.Duration(w.added)*time.Second)))...))
 	}
+}
+
+// Autoscale gives an app's ReplicaSet an HPA.
+func (w *World) Autoscale(app string, least int) {
+	w.autoscalers = append(w.autoscalers, &snapshot.Autoscaler{
+		Target: snapshot.ScaleTarget{Namespace: metav1.NamespaceDefault, Kind: snapshot.ReplicaSet.Kind, Name: app}, Min: int32(least), Max: 100,
+	})
+	w.Index.SetAutoscalers(w.autoscalers)
 }
 
 // Change replaces a pod's record with a changed copy.

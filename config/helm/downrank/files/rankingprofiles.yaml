@@ -209,8 +209,8 @@ spec:
                           pattern: ^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                           type: string
                         jsonPath:
-                          description: 'For HTTPProbe: 1 MiB. Default: JSON. The selected
-                            numbers are summed, and true is 1.'
+                          description: 'For HTTPProbe: A path as kubectl takes it,
+                            such as .queue.active, without .., unions or range.'
                           type: string
                         keep:
                           description: 'For PodHint: A label selector; its pods have
@@ -246,9 +246,8 @@ spec:
                           pattern: ^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
                           type: string
                         metrics:
-                          description: 'For HTTPProbe: 16 MiB. Default: Prometheus
-                            text. The selected series are summed, and a counter counts
-                            by its rate per second, from its second poll on.'
+                          description: 'For HTTPProbe: Series selectors, such as jobs{state="running"},
+                            with PromQL''s four kinds of matcher.'
                           items:
                             type: string
                           type: array
@@ -275,6 +274,35 @@ spec:
                           description: 'For Prometheus: The label that holds its name.
                             Default: pod.'
                           type: string
+                        pools:
+                          description: 'For NodePools: The pools, the one to keep
+                            longest first. A node is in the first that selects it.'
+                          items:
+                            properties:
+                              maxPods:
+                                type: integer
+                              selector:
+                                properties:
+                                  matchExpressions:
+                                    items:
+                                      properties:
+                                        key:
+                                          type: string
+                                        operator:
+                                          type: string
+                                        values:
+                                          items:
+                                            type: string
+                                          type: array
+                                      type: object
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                type: object
+                            type: object
+                          type: array
                         port:
                           description: 'For HTTPProbe: The pod''s port.'
                           type: integer
@@ -356,9 +384,9 @@ spec:
                     name:
                       description: Name is one of Expression, HTTPProbe, InterPodAffinity,
                         LeaseHolder, NodeAffinity, NodeConsolidation, NodeDraining,
-                        NodeLabel, PodAge, PodHint, Priority, Prometheus, ResourceUsage,
-                        Restarts, SpreadLimit, TaintToleration, TopologySpread, or
-                        that of a custom build's ranker. The policy's tenants say
+                        NodeLabel, NodePools, PodAge, PodHint, Priority, Prometheus,
+                        ResourceUsage, Restarts, SpreadLimit, TaintToleration, TopologySpread,
+                        or that of a custom build's ranker. The policy's tenants say
                         which are allowed.
                       maxLength: 63
                       minLength: 1
@@ -380,6 +408,8 @@ spec:
                         rule: self == 'NodeDraining' || !self.matches('^([Nn][Oo][Dd][Ee][Dd][Rr][Aa][Ii][Nn][Ii][Nn][Gg]|(N.|.?|.N)odeDraining|N(o.|.?|.o)deDraining|oNdeDraining|No(d.|.?|.d)eDraining|NdoeDraining|Nod(e.|.?|.e)Draining|NoedDraining|Node(D.|.?|.D)raining|NodDeraining|NodeD(r.|.?|.r)aining|NoderDaining|NodeDr(a.|.?|.a)ining|NodeDarining|NodeDra(i.|.?|.i)ning|NodeDrianing|NodeDrai(n.|.?|.n)ing|NodeDraniing|NodeDrain(i.|.?|.i)ng|NodeDraiinng|NodeDraini(n.|.?|.n)g|NodeDrainnig|NodeDrainin(g.|.?|.g)|NodeDrainign)$')
                       - message: did you mean NodeLabel?
                         rule: self == 'NodeLabel' || !self.matches('^([Nn][Oo][Dd][Ee][Ll][Aa][Bb][Ee][Ll]|(N.|.?|.N)odeLabel|N(o.|.?|.o)deLabel|oNdeLabel|No(d.|.?|.d)eLabel|NdoeLabel|Nod(e.|.?|.e)Label|NoedLabel|Node(L.|.?|.L)abel|NodLeabel|NodeL(a.|.?|.a)bel|NodeaLbel|NodeLa(b.|.?|.b)el|NodeLbael|NodeLab(e.|.?|.e)l|NodeLaebl|NodeLabe(l.|.?|.l)|NodeLable)$')
+                      - message: did you mean NodePools?
+                        rule: self == 'NodePools' || !self.matches('^([Nn][Oo][Dd][Ee][Pp][Oo][Oo][Ll][Ss]|(N.|.?|.N)odePools|N(o.|.?|.o)dePools|oNdePools|No(d.|.?|.d)ePools|NdoePools|Nod(e.|.?|.e)Pools|NoedPools|Node(P.|.?|.P)ools|NodPeools|NodeP(o.|.?|.o)ols|NodeoPols|NodePo(o.|.?|.o)ls|NodePools|NodePoo(l.|.?|.l)s|NodePolos|NodePool(s.|.?|.s)|NodePoosl)$')
                       - message: did you mean PodAge?
                         rule: self == 'PodAge' || !self.matches('^([Pp][Oo][Dd][Aa][Gg][Ee]|(P.|.?|.P)odAge|P(o.|.?|.o)dAge|oPdAge|Po(d.|.?|.d)Age|PdoAge|Pod(A.|.?|.A)ge|PoAdge|PodA(g.|.?|.g)e|PodgAe|PodAg(e.|.?|.e)|PodAeg)$')
                       - message: did you mean PodHint?
@@ -469,6 +499,10 @@ spec:
                     rule: 'self.name != ''NodeLabel'' || !has(self.args) || size(dyn(self.args))
                       == 0 + (has(dyn(self.args).deleteFirst) ? 1 : 0) + (has(dyn(self.args).spot)
                       ? 1 : 0)'
+                  - fieldPath: .args
+                    message: has an unknown arg; NodePools takes pools
+                    rule: 'self.name != ''NodePools'' || !has(self.args) || size(dyn(self.args))
+                      == 0 + (has(dyn(self.args).pools) ? 1 : 0)'
                   - fieldPath: .args
                     message: has an unknown arg; PodAge takes deleteFirst
                     rule: 'self.name != ''PodAge'' || !has(self.args) || size(dyn(self.args))

@@ -13,6 +13,9 @@
 {{- if include "downrank.usesRanker" (list . "ResourceUsage") }}
 - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 {{- end }}
+{{- if include "downrank.usesRanker" (list . "NodeConsolidation") }}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+{{- end }}
 {{- range .Values.rbac.ownerResources }}
 - {apiGroups: [{{ quote .apiGroup }}], resources: [{{ quote .resource }}], verbs: [list, watch]}
 {{- end }}

@@ -1,0 +1,128 @@
+package packing
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/downrank/downrank/rankers"
+)
+
+// Fate is what scale-downs do to a workload.
+type Fate int
+
+// The fates of a workload.
+const (
+	// Fixed pods are not ranked, or are their workload's only one.
+	Fixed Fate = iota
+	// Steady pods are ranked, but nothing says that they will go, or go in the order of their nodes.
+	Steady
+	// Scaled pods go in the order of their nodes, down to their HPA's minimum.
+	Scaled
+)
+
+// Workload is the active pods of all a workload's revisions.
+type Workload struct {
+	Pods []rankers.Candidate
+	Fate Fate
+	// Min is for Scaled.
+	Min int
+}
+
+// briefJob is the age until which a Job's pod is expected to end by itself. Else each run of a CronJob would reorder its neighbours twice.
+const briefJob = 10 * time.Minute
+
+// load is what one node holds.
+type load struct {
+	node                       *rankers.Node
+	capacity                   capacity
+	fixed, steady, scaled, all usage
+	pinned, blocked, drifted   bool
+	// owner is that of the first pod, and shared is true once there is another.
+	owner  *rankers.Owner
+	shared bool
+}
+
+// stays reports whether the node is still there when all HPAs are at their minimum, whichever pods they remove.
+func (l *load) stays() bool { return l.pinned || !l.drifted && l.fixed.pods+l.steady.pods > 0 }
+
+func (l *load) add(pod *rankers.Pod, fate Fate, now time.Time) {
+	passing := pod.Owner.Kind == "Job" && now.Sub(pod.Created) < briefJob
+	if !passing && Blocks(pod, l.node, now) {
+		l.pinned, l.blocked = l.pinned || fate == Fixed, l.blocked || fate == Steady
+	}
+	if pod.NodeBound {
+		return
+	}
+	l.owner = cmp.Or(l.owner, &pod.Owner)
+	l.shared = l.shared || *l.owner != pod.Owner
+	l.capacity.add(&l.all, pod.Shape)
+	switch {
+	case fate == Scaled, passing:
+		l.capacity.add(&l.scaled, pod.Shape)
+	case fate == Steady:
+		l.capacity.add(&l.steady, pod.Shape)
+	default:
+		l.capacity.add(&l.fixed, pod.Shape)
+	}
+}
+
+func (l *load) standing(kept bool) Standing {
+	s := Standing{
+		Current: !l.drifted, Blocked: l.blocked, Pinned: l.pinned, Kept: kept, FreeGPUs: l.capacity.freeGPUs(l.all),
+		Fixed: stepOf(l.capacity.share(l.fixed)), Steady: stepOf(l.capacity.share(l.steady)),
+	}
+	if s.Fixed == 0 && !kept {
+		s.OneGroup = !l.shared
+		if s.Steady == 0 {
+			s.Scaled = stepOf(l.capacity.share(l.scaled))
+		}
+	}
+	return s
+}
+
+// Judge returns the standing of each node that is Removable. Kept are the nodes that were kept so far;
+// with nil they are read from the published costs, so that a restart or a command arrives at the same ones.
+func Judge(nodes []*rankers.Node, workloads []Workload, kept sets.Set[string], now time.Time) map[string]Standing {
+	loads, replaced := make(map[string]*load, len(nodes)), drifted(nodes)
+	for _, node := range nodes {
+		loads[node.Name] = &load{node: node, capacity: capacityOf(node), pinned: !Removable(node), drifted: replaced.Has(node.Name)}
+	}
+	for _, workload := range workloads {
+		for _, each := range workload.Pods {
+			if l := loads[each.Pod.NodeName]; l != nil {
+				l.add(each.Pod, workload.Fate, now)
+			}
+		}
+	}
+	if kept == nil {
+		kept = publishedSurvivors(workloads)
+	}
+	kept = newCover(workloads, loads).keep(kept)
+	standings := make(map[string]Standing, len(loads))
+	for name, l := range loads {
+		if Removable(l.node) {
+			standings[name] = l.standing(kept.Has(name))
+		}
+	}
+	return standings
+}
+
+// publishedSurvivors returns the nodes on which the published costs leave the HPAs' minimums.
+func publishedSurvivors(workloads []Workload) sets.Set[string] {
+	nodes := sets.New[string]()
+	for _, workload := range workloads {
+		if workload.Fate != Scaled {
+			continue
+		}
+		lastFirst := slices.SortedFunc(slices.Values(workload.Pods), func(a, b rankers.Candidate) int { return cmp.Compare(b.Pod.Cost.Value, a.Pod.Cost.Value) })
+		for _, each := range lastFirst[:min(workload.Min, len(lastFirst))] {
+			if each.Pod.Cost.Origin == rankers.OwnCost {
+				nodes.Insert(each.Pod.NodeName)
+			}
+		}
+	}
+	return nodes
+}
