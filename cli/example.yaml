@@ -5,18 +5,21 @@ kind: Node
 metadata:
   name: node-a1
   labels: {kubernetes.io/hostname: node-a1, topology.kubernetes.io/zone: zone-a}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: node-a2
   labels: {kubernetes.io/hostname: node-a2, topology.kubernetes.io/zone: zone-a}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: node-b1
   labels: {kubernetes.io/hostname: node-b1, topology.kubernetes.io/zone: zone-b}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}
 ---
 apiVersion: v1
 kind: Node
@@ -26,18 +29,21 @@ metadata:
 spec:
   unschedulable: true
   taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: node-c1
   labels: {kubernetes.io/hostname: node-c1, topology.kubernetes.io/zone: zone-c}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}
 ---
 apiVersion: v1
 kind: Node
 metadata:
   name: node-c2
   labels: {kubernetes.io/hostname: node-c2, topology.kubernetes.io/zone: zone-c}
+status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}
 ---
 apiVersion: v1
 kind: Pod
@@ -49,6 +55,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-a1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -65,6 +72,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-a1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -81,6 +89,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-a1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -97,6 +106,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-b1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -113,6 +123,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-b2
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -129,6 +140,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-b2
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -145,6 +157,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-c1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -161,6 +174,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-c1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -177,6 +191,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-7d4b9, controller: true}]
 spec:
   nodeName: node-c2
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
   topologySpreadConstraints:
     - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}
 status:
@@ -193,6 +208,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: worker-5f6c8, controller: true}]
 spec:
   nodeName: node-a2
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
 status:
   phase: Running
   conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
@@ -207,6 +223,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: worker-5f6c8, controller: true}]
 spec:
   nodeName: node-b1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
 status:
   phase: Running
   conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
@@ -222,6 +239,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: worker-5f6c8, controller: true}]
 spec:
   nodeName: node-c2
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
 status:
   phase: Running
   conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]
@@ -236,6 +254,7 @@ metadata:
   ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}]
 spec:
   nodeName: node-a1
+  containers: [{name: main, resources: {requests: {cpu: "1"}}}]
 status:
   phase: Running
   conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-01-05T09:00:10Z"}]

@@ -26,14 +26,17 @@ import (
 
 // input is where plan, explain and status get a cluster and a policy from.
 type input struct {
-	command         *cobra.Command
-	registry        rankers.Registry
-	connection      connection
-	files           []string
-	policyFile      string
+	command    *cobra.Command
+	registry   rankers.Registry
+	connection connection
+	files      []string
+	// policyFiles may be several for plan --to. The last is the one that a report is about.
+	policyFiles     []string
 	policyConfigMap string
 	probe           bool
 	allNamespaces   bool
+	// wholeCluster reads the pods of all namespaces, whatever the policy needs.
+	wholeCluster bool
 	// example is true when the input is the built-in example.
 	example bool
 	// usesPublished is true for a command that can answer from PodGroupCosts where its own plan is blind.
@@ -45,6 +48,8 @@ type view struct {
 	rules  *policy.Policy
 	access signals.Access
 	origin report.PolicyOrigin
+	// rivals are the policies of the earlier --policy flags.
+	rivals []rival
 	// namespace is empty for all.
 	namespace string
 	published installation.Published
@@ -62,6 +67,20 @@ type view struct {
 	warnings []string
 }
 
+type rival struct {
+	rules  *policy.Policy
+	origin report.PolicyOrigin
+}
+
+// policies returns all that are to be planned.
+func (v *view) policies() []*policy.Policy {
+	all := []*policy.Policy{v.rules}
+	for _, each := range v.rivals {
+		all = append(all, each.rules)
+	}
+	return all
+}
+
 func (v *view) blind() bool { return cmp.Or(v.policyFault, v.nodesFault, v.profilesFault) != nil }
 
 func (v *view) warn(command *cobra.Command) {
@@ -76,7 +95,7 @@ func addInput(command *cobra.Command, registry rankers.Registry) *input {
 	in := &input{command: command, registry: registry}
 	flags := command.Flags()
 	flags.StringArrayVarP(&in.files, "filename", "f", nil, "Read the cluster from a file or folder, or from standard input with -; may be repeated")
-	flags.StringVar(&in.policyFile, "policy", "", "Policy file to use (default: the cluster's policy, or else the built-in one)")
+	flags.StringArrayVar(&in.policyFiles, "policy", nil, "Policy file to use; plan --to compares several (default: the cluster's policy, or else the built-in one)")
 	flags.StringVar(&in.policyConfigMap, "policy-configmap", "", policyConfigMapUsage)
 	flags.BoolVar(&in.probe, "probe", false, "Contact the pods and the Prometheus server that the policy names, and read its token and CA files")
 	command.MarkFlagsMutuallyExclusive("policy", "policy-configmap")
@@ -98,14 +117,20 @@ func (in *input) read() (*view, error) {
 		return nil, err
 	}
 	v := &view{}
-	if in.policyFile == "-" && slices.Contains(in.files, "-") {
+	if at := slices.Index(in.policyFiles, "-"); at >= 0 && slices.Contains(slices.Concat(in.policyFiles[at+1:], in.files), "-") {
 		return nil, errors.New("only one of --policy and -f can read standard input")
 	}
-	if in.command.Flags().Changed("policy") {
-		if v.rules, err = readPolicy(in.command, in.policyFile, in.registry); err != nil {
+	for _, file := range in.policyFiles {
+		if v.rules != nil && in.wholeCluster {
+			v.rivals = append(v.rivals, rival{v.rules, v.origin})
+		}
+		if v.rules, err = readPolicy(in.command, file, in.registry); err != nil {
 			return nil, err
 		}
-		v.origin = report.PolicyOrigin{Source: report.FromFile, Name: in.policyFile}
+		v.origin = report.PolicyOrigin{Source: report.FromFile, Name: file}
+	}
+	if len(in.policyFiles) > 1 && !in.wholeCluster {
+		warn(in.command, "only the last --policy counts here; plan --to compares several")
 	}
 	if len(in.files) > 0 {
 		err = in.readFiles(v, name)
@@ -159,7 +184,10 @@ func (in *input) explainCommand() string {
 	for _, file := range in.files {
 		add("-f", file)
 	}
-	for _, name := range []string{"policy", "policy-configmap", "kubeconfig", "context"} {
+	if len(in.policyFiles) > 0 {
+		add("--policy", in.policyFiles[len(in.policyFiles)-1])
+	}
+	for _, name := range []string{"policy-configmap", "kubeconfig", "context"} {
 		if flag := in.command.Flag(name); flag.Changed {
 			add("--"+name, flag.Value.String())
 		}

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
-	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/feed"
 	"github.com/downrank/downrank/internal/installation"
+	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/internal/peers"
 	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/signals"
@@ -72,10 +72,14 @@ func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
 		return err
 	}
 	cluster.Namespaces = []string{metav1.NamespaceAll}
-	if v.namespace != "" && !readsOtherNamespaces(v.rules) {
+	if v.namespace != "" && !in.wholeCluster && !readsOtherNamespaces(v.rules) {
 		cluster.Namespaces = []string{v.namespace}
 	}
-	converter := snapshot.NewConverter(v.rules.PodAnnotations)
+	var annotations []string
+	for _, rules := range v.policies() {
+		annotations = append(annotations, rules.PodAnnotations...)
+	}
+	converter := snapshot.NewConverter(annotations)
 	version, err := cluster.Version(in.command.Context())
 	if err != nil {
 		v.warnings = append(v.warnings, "pods are counted as the newest scheduler counts them: "+err.Error())
@@ -93,7 +97,12 @@ func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
 	if err := load(cluster.Owners(index)...); err != nil {
 		return err
 	}
-	for kind := range customOwnerKinds(v.rules, index) {
+	// One list serves every policy and the report.
+	v.access.LoadAutoscalers = nil
+	if err := cluster.LoadAutoscalers(in.command.Context(), index); err != nil && (!in.usesPublished || slices.ContainsFunc(v.rules.Signals(), readsNodes)) {
+		v.warnings = append(v.warnings, "the HPAs are left out, so no workload's minimum is known: "+err.Error())
+	}
+	for kind := range customOwnerKinds(v.policies(), index) {
 		feeds, err := cluster.CustomOwners(index, kind)
 		if err == nil {
 			err = load(feeds...)
@@ -107,16 +116,15 @@ func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
 
 func readsOtherNamespaces(rules *policy.Policy) bool {
 	return rules.Reads&(rankers.AffinityPeers|peers.Affinity) != 0 ||
-		slices.ContainsFunc(rules.Signals(), func(signal *policy.Signal) bool {
-			_, nodeLoad := signal.Source.(*v1alpha1.NodeLoadSource)
-			return nodeLoad
-		})
+		slices.ContainsFunc(rules.Signals(), readsNodes)
 }
 
-func customOwnerKinds(rules *policy.Policy, index *snapshot.Index) sets.Set[schema.GroupKind] {
+func readsNodes(signal *policy.Signal) bool { return packing.OfNodes(signal.Source) }
+
+func customOwnerKinds(policies []*policy.Policy, index *snapshot.Index) sets.Set[schema.GroupKind] {
 	kinds := sets.New[schema.GroupKind]()
 	for _, key := range index.Groups() {
-		if kind := key.OwnerKey().GroupKind; !snapshot.IsStandard(kind) && rules.ListsOwner(kind) {
+		if kind := key.OwnerKey().GroupKind; !snapshot.IsStandard(kind) && slices.ContainsFunc(policies, func(rules *policy.Policy) bool { return rules.ListsOwner(kind) }) {
 			kinds.Insert(kind)
 		}
 		if index.Group(key).Workload.OwnerKey().GroupKind == snapshot.Rollout {

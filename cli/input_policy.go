@@ -117,6 +117,9 @@ func (in *input) readRankingProfiles(v *view, cluster *feed.Cluster) error {
 }
 
 func (v *view) adoptRankingProfiles(submitted []*policy.Submitted) {
+	for i := range v.rivals {
+		v.rivals[i].rules, _ = v.rivals[i].rules.WithRankingProfiles(submitted)
+	}
 	v.rules, v.verdicts = v.rules.WithRankingProfiles(submitted)
 	for _, verdict := range v.verdicts {
 		if verdict.Reason != policy.Accepted && v.policyFault == nil && (v.namespace == "" || v.namespace == verdict.Namespace) {

@@ -1,11 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/downrank/downrank/internal/snapshot"
@@ -13,34 +16,103 @@ import (
 	"github.com/downrank/downrank/rankers"
 )
 
-const perRevisionAdvice = "add matchLabelKeys: [" + appsv1.DefaultDeploymentUniqueLabelKey + "] to the constraint"
+// The kinds of Advice.
+const (
+	MissesOwnPods      = "SelectorMissesOwnPods"
+	SharedSelector     = "SharedSelector"
+	CountsAllRevisions = "CountsAllRevisions"
+)
 
-// countsAllRevisions reports whether a Deployment's spread constraint would also count the pods of its next revision.
-func countsAllRevisions(group *snapshot.Group, pod *rankers.Pod) bool {
-	if group.Workload.OwnerKey().GroupKind != snapshot.Deployment {
-		return false
-	}
-	next := labels.Set{}
-	maps.Copy(next, pod.Labels)
-	next[appsv1.DefaultDeploymentUniqueLabelKey] += "-next"
-	return slices.ContainsFunc(pod.Spread, func(constraint rankers.SpreadConstraint) bool { return constraint.Selector.Matches(next) })
+// adviceKinds has the gravest first, each with the trouble in words.
+var adviceKinds = []struct{ name, trouble string }{
+	{MissesOwnPods, "A spread constraint does not select its own pods, so it does not spread them"},
+	{SharedSelector, "A spread constraint also counts other workloads' pods, so it may leave this one uneven"},
+	{CountsAllRevisions, "A spread constraint counts old and new pods together, so a rollout can end uneven"},
 }
 
-// revisionAdvice names the Deployments that a rollout can leave uneven.
-func (p *Page) revisionAdvice(r *Report) {
-	workloads := sets.New[string]()
-	for _, group := range r.Groups {
-		if group.countsAllRevisions {
-			workloads.Insert(group.Namespace + "/" + group.Workload)
+// Advice is a spread constraint that defeats its own aim.
+type Advice struct {
+	Type        string `json:"type"`
+	TopologyKey string `json:"topologyKey"`
+	// Line is the YAML to put into the constraint.
+	Line string `json:"line"`
+}
+
+func (a Advice) note() string {
+	for _, kind := range adviceKinds {
+		if kind.name == a.Type {
+			return kind.trouble + "; add " + a.Line + " to the constraint."
 		}
 	}
-	if workloads.Len() == 0 {
-		return
+	return ""
+}
+
+// revisionLabels are those by which a workload's kind tells its revisions apart.
+var revisionLabels = map[schema.GroupKind]string{snapshot.Deployment: appsv1.DefaultDeploymentUniqueLabelKey, snapshot.Rollout: "rollouts-pod-template-hash"}
+
+func adviceFor(group *snapshot.Snapshot, pod *rankers.Pod) (all []Advice) {
+	kind := group.Workload.OwnerKey().GroupKind
+	revisionLabel := revisionLabels[kind]
+	perRevision := "matchLabelKeys: [" + revisionLabel + "]"
+	for i := range pod.Spread {
+		constraint := &pod.Spread[i]
+		advise := func(kind, line string) { all = append(all, Advice{kind, constraint.TopologyKey, line}) }
+		switch shared := group.CountsOthers(constraint); {
+		case !constraint.Selector.Matches(pod.Labels):
+			advise(MissesOwnPods, ownSelector(group.Members))
+		case shared && revisionLabel != "":
+			// No other workload has this one's revision.
+			advise(SharedSelector, perRevision)
+		case shared:
+			advise(SharedSelector, ownSelector(group.Members))
+		case kind == snapshot.Deployment && constraint.Selector.Matches(labels.Merge(pod.Labels, labels.Set{revisionLabel: pod.Labels[revisionLabel] + "-next"})):
+			advise(CountsAllRevisions, perRevision)
+		}
 	}
-	named := sets.List(workloads)[0]
-	if workloads.Len() > 1 {
-		named += " and " + text.Count(workloads.Len()-1, "other")
+	return all
+}
+
+// ownSelector names the labels that all the pods have from their template.
+func ownSelector(members []rankers.Candidate) string {
+	var pairs []string
+	for key, value := range members[0].Pod.Labels {
+		added := strings.HasSuffix(key, "-hash") || strings.HasPrefix(key, "topology.kubernetes.io/") || strings.Contains(key, "istio.io/")
+		if !added && !slices.ContainsFunc(members, func(other rankers.Candidate) bool { return other.Pod.Labels[key] != value }) {
+			pairs = append(pairs, fmt.Sprintf("%s: %q", key, value))
+		}
 	}
-	p.line(plain, "A rollout can leave %s uneven, since a spread constraint counts old and new pods together.", named)
-	p.line(plain, "Downrank makes that rare. To rule it out, %s.", perRevisionAdvice)
+	slices.Sort(pairs)
+	return "labelSelector: {matchLabels: {" + strings.Join(pairs, ", ") + "}}"
+}
+
+// advice gives one line for all workloads that need the same one. Unless wide, it names only the first few.
+func (p *Page) advice(r *Report, wide bool) {
+	const few = 3
+	for _, kind := range adviceKinds {
+		byLine := map[string][]string{}
+		for _, group := range r.Groups {
+			for _, advice := range group.Advice {
+				if advice.Type == kind.name {
+					byLine[advice.Line] = append(byLine[advice.Line], group.Namespace+"/"+group.Workload)
+				}
+			}
+		}
+		if len(byLine) == 0 {
+			continue
+		}
+		p.gap()
+		p.line(caution, "%s.", kind.trouble)
+		for at, line := range slices.Sorted(maps.Keys(byLine)) {
+			if at == few && !wide {
+				p.line(plain, "  -o wide shows %s.", text.Count(len(byLine)-few, "other"))
+				break
+			}
+			names := sets.List(sets.New(byLine[line]...))
+			if len(names) > few && !wide {
+				names = append(names[:few], "and "+text.Count(len(names)-few, "other"))
+			}
+			p.line(plain, "  Put this into the constraint of %s:", strings.Join(names, ", "))
+			p.line(bold, "    %s", line)
+		}
+	}
 }

@@ -1,52 +1,137 @@
 package report
 
 import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/downrank/downrank/internal/text"
 )
 
-// Plan writes the summary that the plan command shows. Wide adds each ranked group. The explain
-// command, with the flags that pick the same input, is suggested for the first risk.
-func (p *Page) Plan(r *Report, wide bool, explain string) {
-	var risky, ranked, skipped []row
-	pods := 0
+// exposure is a risk of one group.
+type exposure struct {
+	*GroupReport
+	Risk
+}
+
+// reachable is false for a risk at a size below the HPA's minimum. Other revisions' pods count towards that.
+func (e exposure) reachable(workloadPods int) bool {
+	return e.MinReplicas == nil || workloadPods-e.PodCount+e.AtSize >= int(*e.MinReplicas)
+}
+
+// worstFirst goes by the kind of harm, and then by how small a part of the pods has to go for it.
+func worstFirst(a, b exposure) int {
+	return cmp.Or(b.gravity-a.gravity, b.AtSize*a.PodCount-a.AtSize*b.PodCount, b.PodCount-a.PodCount)
+}
+
+// exposures returns each workload's worst risk within its HPA's bounds, and all the other risks.
+func exposures(r *Report) (worst, others []exposure) {
+	pods := map[string]int{}
+	var all []exposure
 	for _, group := range r.Groups {
-		pods += group.PodCount
-		ranked = append(ranked, cells(group.Namespace, group.Workload, group.Name, group.Profile, group.PodCount, group.Writes, group.Pods[0].Name))
+		pods[group.Namespace+"/"+group.Workload] += group.PodCount
 		for _, risk := range group.Risks {
-			risky = append(risky, cells(group.Namespace, group.Workload, group.PodCount, risk.AtSize, risk.Message))
+			all = append(all, exposure{group, risk})
 		}
 	}
-	for _, group := range r.Skipped {
-		skipped = append(skipped, cells(group.Namespace, orDash(group.Workload), group.PodCount, group.Reason, group.Message))
+	slices.SortStableFunc(all, worstFirst)
+	listed := sets.New[string]()
+	for _, each := range all {
+		if workload := each.Namespace + "/" + each.Workload; each.reachable(pods[workload]) && !listed.Has(workload) {
+			listed.Insert(workload)
+			worst = append(worst, each)
+		} else {
+			others = append(others, each)
+		}
 	}
+	return worst, others
+}
+
+// Plan writes what the plan command shows. The explain command, with the flags that pick the same input,
+// is suggested for the worst risk.
+func (p *Page) Plan(r *Report, wide bool, explain string) {
+	worst, others := exposures(r)
 	p.caveats(r)
 	p.gap()
-	if len(risky) > 0 {
-		p.line(alarm, "At risk in stock Kubernetes")
-		p.table(cells("NAMESPACE", "WORKLOAD", "PODS", "SCALED TO", "IT COULD"), risky)
-	} else {
-		p.line(plain, "No ranked workload is at risk in stock Kubernetes.")
+	p.summary(r, worst)
+	if r.ScaleDown != nil {
+		p.whatIf(r.ScaleDown, wide)
 	}
-	if len(skipped) > 0 {
-		p.gap()
-		p.line(bold, "Not ranked")
-		p.table(cells("NAMESPACE", "WORKLOAD", "PODS", "REASON", "DETAIL"), skipped)
+	if r.ScaleDown == nil || wide {
+		p.risks(alarm, "At risk in stock Kubernetes, worst first", worst)
 	}
-	if wide && len(ranked) > 0 {
-		p.gap()
-		p.line(bold, "Ranked")
-		p.table(cells("NAMESPACE", "WORKLOAD", "GROUP", "PROFILE", "PODS", "WRITES", "NEXT VICTIM"), ranked)
-	}
-	p.gap()
-	p.line(plain, "Downrank ranks %s in %s. Running it would cause %s.",
-		text.Count(pods, "pod"), text.Count(len(r.Groups), "group"), text.Count(r.Writes, "pod write"))
-	p.revisionAdvice(r)
-	for _, group := range r.Groups {
-		if len(group.Risks) > 0 {
-			p.line(plain, "For one group's order: %s -n %s %s/%s --to %d", explain, group.Namespace, strings.ToLower(group.Kind), group.Name, group.Risks[0].AtSize)
-			break
+	var ranked, skipped []row
+	for _, group := range r.Skipped {
+		if wide || group.NeedsAttention() {
+			skipped = append(skipped, cells(group.Namespace, orDash(group.Workload), group.PodCount, group.Reason, group.Message))
 		}
+	}
+	if wide {
+		p.risks(bold, "Lesser risks, and those below an HPA's minimum", others)
+		for _, group := range r.Groups {
+			ranked = append(ranked, cells(group.Namespace, group.Workload, group.Name, group.Profile, group.PodCount, group.Writes, group.Pods[0].Name))
+		}
+	}
+	p.section(bold, "Not ranked", cells("NAMESPACE", "WORKLOAD", "PODS", "REASON", "DETAIL"), skipped)
+	p.section(bold, "Ranked", cells("NAMESPACE", "WORKLOAD", "GROUP", "PROFILE", "PODS", "WRITES", "NEXT VICTIM"), ranked)
+	p.advice(r, wide)
+	p.gap()
+	if len(worst) > 0 {
+		p.line(plain, "For one group's order: %s -n %s %s/%s --to %d", explain, worst[0].Namespace, strings.ToLower(worst[0].Kind), worst[0].Name, worst[0].AtSize)
+	}
+	if r.ScaleDown == nil {
+		p.line(plain, "For the nodes that a scale-down would free, add --to min or --to 50%%. For all details, add -o wide.")
+	}
+	p.Truncate(len(bytes.TrimRight(p.Bytes(), "\n")) + 1)
+}
+
+func (p *Page) summary(r *Report, worst []exposure) {
+	pods, zones := 0, 0
+	for _, group := range r.Groups {
+		pods += group.PodCount
+	}
+	for _, each := range worst {
+		if each.Type == RiskZoneLost {
+			zones++
+		}
+	}
+	if len(worst) == 0 {
+		p.line(bold, "No ranked workload is at risk in stock Kubernetes.")
+	} else {
+		var parts []string
+		if zones > 0 {
+			parts = append(parts, text.Count(zones, "workload")+" could lose a zone")
+		}
+		if len(worst) > zones {
+			parts = append(parts, text.Count(len(worst)-zones, "workload")+" could break a spread constraint")
+		}
+		p.line(bold, "In a scale-down by stock Kubernetes, %s.", strings.Join(parts, ", and "))
+	}
+	p.line(plain, "Downrank ranks %s in %s, and leaves %s alone. Running it would cause %s.",
+		text.Count(pods, "pod"), text.Count(len(r.Groups), "group"), text.Count(len(r.Skipped), "group"), text.Count(r.Writes, "pod write"))
+}
+
+func (p *Page) risks(look style, title string, risks []exposure) {
+	var rows []row
+	for _, each := range risks {
+		bounds := "-"
+		if each.MinReplicas != nil {
+			bounds = fmt.Sprint(*each.MinReplicas, "-", *each.MaxReplicas)
+		}
+		rows = append(rows, cells(each.Namespace, each.Workload, each.PodCount, bounds, each.AtSize, each.Risk.Message))
+	}
+	p.section(look, title, cells("NAMESPACE", "WORKLOAD", "PODS", "HPA", "SCALED TO", "IT COULD"), rows)
+}
+
+// section leaves out a table that has no rows.
+func (p *Page) section(look style, title string, head row, rows []row) {
+	if len(rows) > 0 {
+		p.gap()
+		p.line(look, "%s", title)
+		p.table(head, rows)
 	}
 }

@@ -2,6 +2,8 @@
 package report
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/downrank/downrank/internal/installation"
@@ -10,6 +12,7 @@ import (
 	"github.com/downrank/downrank/internal/snapshot"
 	"github.com/downrank/downrank/internal/stock"
 	"github.com/downrank/downrank/internal/text"
+	"github.com/downrank/downrank/internal/whatif"
 	"github.com/downrank/downrank/rankers"
 )
 
@@ -25,6 +28,8 @@ type Report struct {
 	// UnreadSignals lists the signals that could not be read, or not for all pods.
 	UnreadSignals []UnreadSignal `json:"unreadSignals,omitempty"`
 	Paused        bool           `json:"paused,omitempty"`
+	// ScaleDown is the result of plan --to.
+	ScaleDown *whatif.Result `json:"scaleDown,omitempty"`
 	// Deleted is the record of a pod that explain was asked about, and that is gone.
 	Deleted *DeletedPod `json:"deleted,omitempty"`
 }
@@ -62,18 +67,22 @@ type GroupReport struct {
 	Profile  string `json:"profile,omitempty"`
 	PodCount int    `json:"podCount"`
 	Writes   int    `json:"writes"`
+	// MinReplicas and MaxReplicas are those of the workload's HPA.
+	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 	*planner.Skip
 	// Operator is what the group's PodGroupCost says, if it was read.
 	Operator *OperatorState `json:"operator,omitempty"`
 	Risks    []Risk         `json:"risks,omitempty"`
+	Advice   []Advice       `json:"advice,omitempty"`
 	Notes    []string       `json:"notes,omitempty"`
 	// Pods holds the first victim first.
 	Pods      []Pod      `json:"pods,omitempty"`
 	ScaleDown *ScaleDown `json:"scaleDown,omitempty"`
 
-	order              []planner.Place
-	stock              stock.Forecast
-	countsAllRevisions bool
+	key   snapshot.GroupKey
+	order []planner.Place
+	stock stock.Forecast
 }
 
 // Pod is one place in an order.
@@ -138,13 +147,25 @@ func Make(input Input, progress func(groups int)) *Report {
 	return report
 }
 
+// Side returns the report's orders, for a scale-down of every workload.
+func (r *Report) Side() whatif.Side {
+	side := whatif.Side{Name: cmp.Or(r.Policy.Name, "built-in"), Orders: map[snapshot.GroupKey][]planner.Place{}}
+	for _, group := range r.Groups {
+		side.Orders[group.key] = group.order
+	}
+	return side
+}
+
 func makeGroup(input *Input, members *snapshot.Snapshot) *GroupReport {
 	plan := planner.Make(planner.Request{Policy: input.Policy, Snapshot: members, Now: input.Now, Signals: input.Signals, Detail: input.Detail})
 	operator := input.follow(&plan, members.Group)
 	group := &GroupReport{
 		Operator:  operator,
 		Namespace: members.Key.Namespace, Kind: members.Key.Owner.Kind, Name: members.Key.Owner.Name,
-		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, Notes: plan.Notes, order: plan.Order,
+		PodCount: len(members.Members), Writes: len(plan.Writes), Skip: plan.Skip, Notes: plan.Notes, order: plan.Order, key: members.Key,
+	}
+	if hpa := members.Autoscaler; hpa != nil {
+		group.MinReplicas, group.MaxReplicas = &hpa.Min, &hpa.Max
 	}
 	if owner := members.Workload.Owner; owner.Kind != "" {
 		group.Workload = owner.Kind + "/" + owner.Name
@@ -165,10 +186,11 @@ func makeGroup(input *Input, members *snapshot.Snapshot) *GroupReport {
 	}
 	group.stock = members.Forecast(input.Now)
 	group.Risks = group.findRisks(members)
-	group.countsAllRevisions = countsAllRevisions(members.Group, plan.Order[len(plan.Order)-1].Pod)
-	if group.countsAllRevisions {
-		group.Notes = append(group.Notes, "A spread constraint counts old and new pods together, so a rollout can end uneven; "+perRevisionAdvice+".")
+	group.Advice = adviceFor(members, plan.Order[len(plan.Order)-1].Pod)
+	for _, advice := range group.Advice {
+		group.Notes = append(group.Notes, advice.note())
 	}
+	group.Notes = slices.Compact(group.Notes)
 	return group
 }
 

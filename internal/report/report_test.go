@@ -87,18 +87,53 @@ var _ = Describe("A risk", func() {
 	})
 })
 
-var _ = DescribeTable("A plan advises matchLabelKeys", func(advised bool, rule fixture.PodOption) {
+func zoneAdvice(kind, line string) []report.Advice {
+	return []report.Advice{{Type: kind, TopologyKey: corev1.LabelTopologyZone, Line: line}}
+}
+
+func pageOf(w *model.World, wide bool) string {
+	page := &report.Page{}
+	page.Plan(reportOn(w), wide, "explain")
+	return page.String()
+}
+
+var _ = DescribeTable("A plan's advice", func(advice []report.Advice, rule fixture.PodOption) {
 	w := model.New("", fixture.Grid(1)...)
 	w.Place(model.Web, strings.Fields("a1 b1"), fixture.Labelled("pod-template-hash", "1"), fixture.OwnedBy("apps/v1", "ReplicaSet", "web-1"), rule)
+	w.Place("z", strings.Fields("c1"), fixture.Labelled("tier", "shared"))
 	w.Index.InferOwners()
-	page := &report.Page{}
-	page.Plan(reportOn(w), false, "explain")
-	Expect(strings.Contains(page.String(), "matchLabelKeys: [pod-template-hash]")).To(Equal(advised))
+	Expect(reportOn(w).Groups[0].Advice).To(Equal(advice))
+	for _, each := range advice {
+		Expect(pageOf(w, false)).To(ContainSubstring("default/Deployment/web:\n    " + each.Line))
+	}
 },
-	Entry("for a constraint that counts all revisions", true, fixture.HardZones),
-	Entry("not if it is there", false, fixture.ZonesPerRevision),
-	Entry("not with no constraint", false, fixture.Labelled("x", "y")),
+	Entry("for a constraint that counts all revisions", zoneAdvice(report.CountsAllRevisions, "matchLabelKeys: [pod-template-hash]"), fixture.HardZones),
+	Entry("for a shared selector", zoneAdvice(report.SharedSelector, "matchLabelKeys: [pod-template-hash]"), fixture.SharedZones),
+	Entry("for a selector that misses", zoneAdvice(report.MissesOwnPods, `labelSelector: {matchLabels: {app: "web"}}`), func(pod *corev1.PodTemplateSpec) {
+		fixture.HardZones(pod)
+		pod.Spec.TopologySpreadConstraints[0].LabelSelector = fixture.Selector("wbe")
+	}),
+	Entry("is none once the line is there", nil, fixture.ZonesPerRevision),
+	Entry("is none with no constraint", nil, fixture.Labelled("x", "y")),
 )
+
+var _ = Describe("A plan's table", func() {
+	It("has one line per workload, the worst first, and none for a size below the HPA's minimum", func() {
+		w := model.New("", fixture.Grid(1)...)
+		for app, nodes := range map[string]string{"large": "a1 a1 a1 b1 b1 b1", "small": "a1 a1 b1 b1", "skewed": "a1 a1 a1 b1 b1 b1 c1 c1 c1", "floor": "a1 a1 b1 b1"} {
+			for i, node := range strings.Fields(nodes) {
+				w.Set(fixture.ReadyPod(app, fmt.Sprint(app, i), node, fixture.HardZones))
+			}
+		}
+		w.Autoscale("skewed", 7)
+		w.Autoscale("floor", 4)
+		Expect(pageOf(w, false)).To(And(
+			ContainSubstring("2 workloads could lose a zone, and 1 workload could break"),
+			MatchRegexp(`IT COULD\n.*/large .*lose zone.*\n.*/small .*lose zone.*\n.*/skewed +9 +7-100 +7 +reach skew 2.*\n\n`),
+		))
+		Expect(pageOf(w, true)).To(MatchRegexp(`(?s)below an HPA's minimum.*/floor`))
+	})
+})
 
 var _ = Describe("A page", func() {
 	It("prints text from the cluster as text, and colours only when asked", func() {

@@ -22,13 +22,16 @@ type Risk struct {
 	TopologyKey string `json:"topologyKey"`
 	AtSize      int    `json:"atSize"`
 	Message     string `json:"message"`
+
+	// gravity is 2 for a zone, 1 for a hard constraint and 0 for a soft one.
+	gravity int
 }
 
 func (g *GroupReport) findRisks(cluster *snapshot.Snapshot) []Risk {
 	var risks []Risk
 	for s := range g.sizes(zoneOf, nil) {
 		if zone, lost := s.stockCouldLoseDomain(); lost {
-			risks = append(risks, Risk{RiskZoneLost, corev1.LabelTopologyZone, s.size, "lose zone " + zone})
+			risks = append(risks, Risk{RiskZoneLost, corev1.LabelTopologyZone, s.size, "lose zone " + zone, 2})
 			break
 		}
 	}
@@ -43,7 +46,7 @@ func (g *GroupReport) findRisks(cluster *snapshot.Snapshot) []Risk {
 			planned, worst := s.skews(domains > len(s.names) || domains < int(constraint.MinDomains))
 			if worst > max(planned, int(constraint.MaxSkew)) {
 				risks = append(risks, Risk{RiskSkew, constraint.TopologyKey, s.size,
-					fmt.Sprintf("reach skew %d on %s (maxSkew %d)", worst, constraint.TopologyKey, constraint.MaxSkew)})
+					fmt.Sprintf("reach skew %d on %s (maxSkew %d)", worst, constraint.TopologyKey, constraint.MaxSkew), map[bool]int{true: 1}[constraint.Hard]})
 				break
 			}
 		}

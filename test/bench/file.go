@@ -15,36 +15,46 @@ import (
 	"github.com/downrank/downrank/internal/testenv/fixture"
 )
 
-// file times plan -f on dumps of two sizes.
+// file times plan on dumps of three sizes.
 func (b *bench) file(ctx context.Context) (*table, error) {
-	result := newTable("`plan -f`", "File", "CPU")
-	for _, pods := range []int{5000, 50_000} {
+	result := newTable("Pods", "File", "CPU of `plan -f`", "With `--to 50%` and pack-nodes")
+	for _, pods := range []int{5000, 50_000, 150_000} {
 		progress("plan -f on %d pods", pods)
 		size, cpu, err := b.planFile(ctx, newPopulation(pods, layout{}, fixture.Managed))
 		if err != nil {
 			return nil, err
 		}
-		result.add(thousands(pods)+" pods", fmt.Sprintf("%d MiB", size>>20), fmt.Sprintf("%.1f s", cpu))
+		played, err := b.planDump(ctx, "--to=50%", "--policy="+filepath.Join(b.root, "config", "samples", "pack-nodes.yaml"))
+		if err != nil {
+			return nil, err
+		}
+		result.add(thousands(pods), fmt.Sprintf("%d MiB", size>>20), fmt.Sprintf("%.1f s", cpu), fmt.Sprintf("%.1f s", played))
 	}
 	return result, nil
 }
 
+func (b *bench) dumpPath() string { return filepath.Join(b.work, "dump.json") }
+
 // planFile returns the size of a population's dump, and the CPU seconds that plan -f takes for it.
 func (b *bench) planFile(ctx context.Context, p *population) (size int, cpu float64, err error) {
-	path := filepath.Join(b.work, "dump.json")
-	if size, err = writeDump(path, p); err != nil {
-		return 0, 0, err
+	if size, err = writeDump(b.dumpPath(), p); err == nil {
+		cpu, err = b.planDump(ctx)
 	}
-	plan, err := cluster.StartProcess(b.work, b.downrank, nil, "plan", "-f", path)
+	return size, cpu, err
+}
+
+// planDump plans the last dump again.
+func (b *bench) planDump(ctx context.Context, args ...string) (cpu float64, err error) {
+	plan, err := cluster.StartProcess(b.work, b.downrank, nil, append([]string{"plan", "-f", b.dumpPath()}, args...)...)
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	defer context.AfterFunc(ctx, plan.Kill)()
 	<-plan.Exited()
 	if !plan.State().Success() {
-		return 0, 0, errors.New(plan.Log())
+		return 0, errors.New(plan.Log())
 	}
-	return size, (plan.State().UserTime() + plan.State().SystemTime()).Seconds(), nil
+	return (plan.State().UserTime() + plan.State().SystemTime()).Seconds(), nil
 }
 
 // writeDump writes a List, and returns its size.

@@ -28,8 +28,12 @@ var _ = Describe("With no cluster", func() {
 		Expect(offline("explain", "rs", "web-7d4b9", "-f", example, "-o", "wide").output()).To(MatchRegexp(`web-7d4b9-h4j8d +4 +NodeDraining +2 +100.0 +300.0`))
 	})
 
-	It("plan leads with the risks, then the skipped groups, then the writes", func() {
-		Expect(offline("plan", "-f", example).output()).To(MatchRegexp(`(?s)^Policy: the built-in one\n\nAt risk.*Deployment/web.*lose zone zone-a.*Not ranked.*StatefulSet/db.*12 pod writes`))
+	It("plan shows the example as the manual has it, and the skipped groups when wide", func() {
+		GinkgoT().Chdir(root)
+		for _, args := range []string{"plan -f cli/example.yaml", "plan -f cli/example.yaml --to 50% --policy config/samples/pack-nodes.yaml"} {
+			Expect(os.ReadFile("docs/commands.md")).To(ContainSubstring("$ downrank " + args + "\n" + offline(on(args)...).output()))
+		}
+		Expect(offline("plan", "-f", example, "-o", "wide").output()).To(MatchRegexp(`(?s)At risk.*lose zone zone-a.*Lesser risks.*reach skew 2.*Not ranked.*StatefulSet/db`))
 	})
 
 	It("plan gives the contract's fields as JSON and as YAML, from standard input too", func() {
@@ -72,6 +76,8 @@ var _ = Describe("With no cluster", func() {
 		Entry(nil, "plan -f absent.yaml", "absent.yaml: no such file"),
 		Entry(nil, "plan -f cli/example.yaml -o xml", "must be one of table, wide, json, yaml"),
 		Entry(nil, "explain deploy/wbe -f cli/example.yaml", `did you mean "web"?`),
+		Entry(nil, "plan -f cli/example.yaml --to 3", "neither min nor a percentage"),
+		Entry(nil, "plan -f cli/example.yaml --to min", "found no HorizontalPodAutoscalers"),
 		Entry(nil, "explain web -f cli/example.yaml", "is not KIND/NAME"),
 		Entry(nil, "explain deploy/web -f cli/example.yaml --to 9", "--to must be from 0 to 8"),
 		Entry(nil, "run --policy-configmap downrank", "is not NAMESPACE/NAME"),

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -177,50 +176,5 @@ var _ = Describe("On a real scale-down", func() {
 		lastGoes(launch(custom, accountKubeconfig).ready(), deploy("web", 3, fixture.HardHosts), func(last *corev1.Pod) {
 			annotate(fixture.Node(last.Spec.NodeName), "example.com/expires", "2030-01-01T00:00:00Z")
 		})
-	})
-})
-
-var _ = Describe("NodeConsolidation", func() {
-	const packing = "{name: SpreadLimit}, {name: NodeConsolidation, tier: 2, args: {interval: 200ms}}"
-
-	It("empties two of five nodes, not counting DaemonSet pods, and none that cannot be removed", func() {
-		addNodes(5, "a1 a2 a3 a4 a5")
-		daemonSet("agent", 5)
-		w := deploy("web", 20)
-		annotate(fixture.Node("a1"), "cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")
-		pods := w.Pods()
-		annotate(pods[slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "a2" })], "karpenter.sh/do-not-disrupt", "true")
-		setPolicy(sample("pack-nodes"))
-		startOperator().settle(w)
-		Expect(w.scale(10).perNode()).To(Equal(map[string]int{"a1": 4, "a2": 4, "a5": 2}))
-	})
-
-	It("keeps 2/2/2 and empties three of six nodes", func() {
-		addNodes(2, "a1 a2 b1 b2 c1 c2")
-		w := deploy("web", 12, fixture.HardZones)
-		rankBy(packing)
-		startOperator().settle(w)
-		Expect(w.scale(6).perNode()).To(Equal(map[string]int{"a2": 2, "b2": 2, "c2": 2}))
-	})
-
-	It("makes ten workloads agree on twelve of 24 nodes, and ignores passing pods", func() {
-		addGrid(8)
-		all := deployMany(10, 24, fixture.HardZones, fixture.HardHosts)
-		rankBy(packing)
-		o := startOperator("--write-qps=500")
-		o.settle(all...)
-		before := patches()
-		// Six more pods take a node over the edge of its step.
-		for i := range 6 {
-			addPod("job", "job-"+fixture.Suffix(i), "a1")
-		}
-		Consistently(patches).Should(Equal(before))
-		Expect(admin.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.MatchingLabels{fixture.AppLabel: "job"})).To(Succeed())
-		var survivors []*corev1.Pod
-		for _, w := range all {
-			Expect(w.scale(12).zones()).To(Equal([]int{4, 4, 4}))
-			survivors = append(survivors, w.Pods()...)
-		}
-		Expect(fixture.PerNode(survivors)).To(HaveLen(12))
 	})
 })

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/downrank/downrank/internal/text"
+	"github.com/downrank/downrank/internal/whatif"
+)
+
+// whatIf sets the sides of a scale-down of every workload beside each other.
+func (p *Page) whatIf(result *whatif.Result, wide bool) {
+	target := result.To + " of their pods"
+	if result.To == "min" {
+		target = "their HPAs' minimums"
+	}
+	if result.Workloads == 0 {
+		p.gap()
+		p.line(caution, "No workload would shrink if all were scaled to %s.", target)
+		return
+	}
+	head := cells("")
+	for _, outcome := range result.Outcomes {
+		head.cells = append(head.cells, sideName(outcome))
+	}
+	var rows []row
+	add := func(name string, figure func(*whatif.Outcome) whatif.Range) {
+		line := cells(name)
+		for _, outcome := range result.Outcomes {
+			line.cells = append(line.cells, figure(outcome).String())
+		}
+		rows = append(rows, line)
+	}
+	add(fmt.Sprint("Nodes freed, of ", result.Nodes), func(o *whatif.Outcome) whatif.Range { return o.Freed.Nodes })
+	if slices.ContainsFunc(result.Outcomes, func(o *whatif.Outcome) bool { return o.FreedSpot.Nodes.Most > 0 }) {
+		add("  on demand", func(o *whatif.Outcome) whatif.Range { return o.FreedOnDemand.Nodes })
+		add("  spot", func(o *whatif.Outcome) whatif.Range { return o.FreedSpot.Nodes })
+	}
+	add("Cores freed, on demand", func(o *whatif.Outcome) whatif.Range { return o.FreedOnDemand.Cores })
+	add("Cores freed, spot", func(o *whatif.Outcome) whatif.Range { return o.FreedSpot.Cores })
+	add("Pods left to evict, about", func(o *whatif.Outcome) whatif.Range { return o.Evictions })
+	add("Workloads that lose a zone", func(o *whatif.Outcome) whatif.Range { return o.ZonesLost })
+	add("Constraints broken", func(o *whatif.Outcome) whatif.Range { return o.ConstraintsBroken })
+	p.section(bold, fmt.Sprintf("Scaled to %s: %s, from %d pods to %d", target, text.Count(result.Workloads, "workload"), result.PodsBefore, result.PodsAfter), head, rows)
+	p.line(plain, "A range is where chance decides: the least and the most of %d draws.", whatif.Draws)
+
+	rows = []row{cells("now", bars(result.Shares))}
+	for _, outcome := range result.Outcomes {
+		rows = append(rows, cells(sideName(outcome), bars(outcome.Shares)))
+	}
+	p.gap()
+	p.table(cells("NODES", "FULLEST FIRST, BY REQUESTS; · IS EMPTY"), rows)
+	for _, outcome := range result.Outcomes {
+		if wide && len(outcome.FreedNodes) > 0 {
+			p.line(plain, "Sure to be freed by %s: %s", sideName(outcome), strings.Join(outcome.FreedNodes, ", "))
+		}
+	}
+}
+
+// sideName shortens a file's path or a ConfigMap's name to what fits a column.
+func sideName(outcome *whatif.Outcome) string {
+	if outcome.Policy == "" {
+		return "stock"
+	}
+	return strings.TrimSuffix(filepath.Base(outcome.Policy), ".yaml")
+}
+
+// bars draws one bar for each node, or for evenly spaced ones if there are many.
+func bars(shares []float64) string {
+	const most = 60
+	heights := []rune("·▁▂▃▄▅▆▇█")
+	drawn := make([]rune, min(most, len(shares)))
+	for i := range drawn {
+		drawn[i] = heights[int(math.Ceil(shares[i*len(shares)/len(drawn)]*float64(len(heights)-1)))]
+	}
+	return string(drawn)
+}
