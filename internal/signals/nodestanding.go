@@ -2,10 +2,12 @@ package signals
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/downrank/downrank/internal/packing"
@@ -63,8 +65,11 @@ func (n *nodeStanding) collect(ctx context.Context, _ []*rankers.Pod) (samples, 
 
 func (n *nodeStanding) readAutoscalers(ctx context.Context) {
 	if n.access.LoadAutoscalers != nil && n.polls%pollsPerAutoscalerList == 0 {
-		n.autoscalerFault = nil
-		if err := n.access.LoadAutoscalers(ctx); err != nil {
+		err := n.access.LoadAutoscalers(ctx)
+		if apierrors.IsForbidden(err) {
+			err = errors.New("it lacks the right to list horizontalpodautoscalers")
+		}
+		if n.autoscalerFault = nil; err != nil {
 			n.autoscalerFault = fmt.Errorf("it goes on without knowing how far workloads can shrink, and so may empty fewer nodes: %w", err)
 		}
 	}
@@ -102,7 +107,7 @@ func workloadsOf(rules *policy.Policy, index *snapshot.Index) (workloads []packi
 		workload.Pods = append(workload.Pods, group.Members...)
 		switch profile, _ := planner.Choose(rules, group); {
 		case profile == nil:
-		case group.Autoscaled() && slices.ContainsFunc(profile.Signals, packs):
+		case group.Autoscaler != nil && slices.ContainsFunc(profile.Signals, packs):
 			workload.Fate, workload.Min = packing.Scaled, int(group.Autoscaler.Min)
 		case len(workload.Pods) > 1:
 			workload.Fate = max(workload.Fate, packing.Steady)

@@ -49,5 +49,7 @@ func (x *Index) HasAutoscalers() bool {
 	return len(x.autoscalers) > 0
 }
 
-// Autoscaled reports whether an HPA is known to scale the group's workload.
-func (g *Group) Autoscaled() bool { return g.Autoscaler != nil }
+// MinReplicas returns the minimum of the workload's HPA, if one is known.
+func (g *Group) MinReplicas() (least int32, autoscaled bool) {
+	return ptr.Deref(g.Autoscaler, Autoscaler{}).Min, g.Autoscaler != nil
+}

@@ -57,7 +57,7 @@ func domainWord(key string) string {
 // workloads is what Downrank's own Cluster knows beyond rankers.Cluster, which may gain no method.
 type workloads interface {
 	Rolling() bool
-	Autoscaled() bool
+	MinReplicas() (least int32, autoscaled bool)
 	Sharers(constraint *rankers.SpreadConstraint) (place, count int)
 	DomainNames(constraint *rankers.SpreadConstraint) []string
 }

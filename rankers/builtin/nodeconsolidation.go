@@ -35,22 +35,38 @@ func (r nodeConsolidation) Traits() rankers.Traits {
 }
 
 // consolidationSimulation's value has three parts: whether the node stays anyway, whether the pod's
-// removal worsens a ScheduleAnyway constraint, and the node's place. So a constraint never holds a pod
-// on a node that can be emptied while the workload has one on a node that cannot.
+// removal worsens a ScheduleAnyway constraint, and the node's place. The constraint comes first only
+// while the nodes that stay hold more than the HPA's minimum, as it then costs no node at that minimum.
 type consolidationSimulation struct {
 	tallies
 	candidates []rankers.Candidate
 	soft       [][]skewLimit
 	autoscaled bool
+	// spare counts the pods on nodes that stay, less the HPA's minimum.
+	spare int32
 }
 
 func (nodeConsolidation) Start(group *rankers.Group) rankers.Simulation {
 	s := &consolidationSimulation{candidates: group.Candidates}
 	if known, ok := group.Cluster.(workloads); ok {
-		s.autoscaled = known.Autoscaled()
+		var least int32
+		least, s.autoscaled = known.MinReplicas()
+		s.spare = -least
+	}
+	for pod := range group.Candidates {
+		s.spare += digit(s.onStayingNode(pod))
 	}
 	s.soft = rulesByShape(&s.tallies, group, placementOf, func(shape *rankers.Shape) []skewLimit { return s.trackSkews(group, shape, false) })
 	return s
+}
+
+func (s *consolidationSimulation) onStayingNode(pod int) bool {
+	return !s.candidates[pod].HasSignal || s.stays(packing.StandingOf(s.candidates[pod].Signal))
+}
+
+func (s *consolidationSimulation) Remove(pod int, reclassed func(int)) {
+	s.spare -= digit(s.onStayingNode(pod))
+	s.tallies.Remove(pod, reclassed)
 }
 
 // stays goes by the group's own kind of scaling: to one that has an HPA, workloads without one stand still.
@@ -78,7 +94,11 @@ func (s *consolidationSimulation) Value(pod int) (float64, bool) {
 		return 0, false
 	}
 	node := packing.StandingOf(candidate.Signal)
-	return unit * (float64(2*digit(s.stays(node))+digit(s.worsened(pod, node) != nil)) + node.Place()), true
+	first, second := s.stays(node), s.worsened(pod, node) != nil
+	if s.autoscaled && s.spare > 0 {
+		first, second = second, first
+	}
+	return unit * (float64(2*digit(first)+digit(second)) + node.Place()), true
 }
 
 func (s *consolidationSimulation) Class(pod int) rankers.Class {

@@ -113,6 +113,15 @@ var _ = Describe("NodeConsolidation", func() {
 		Expect(w.left(model.Web, 6)).To(And(Equal(on("a3 a4 b3 b4 c3 c4")), Equal(w.left("other", 6))))
 	})
 
+	It("also takes pods from nodes that stay for it, as long as those hold the HPA's minimum", func() {
+		w.Place(model.Web, on("a1 a1 a1 a1 b1 b2 b2 b2"), fixture.SoftZones)
+		w.Place("other", on("b2 b2"))
+		w.Place("db", on("a1 b1"), stateful)
+		w.Autoscale(model.Web, 2)
+		w.Autoscale("other", 0)
+		Expect([][]string{w.left(model.Web, 4), w.left(model.Web, 2)}).To(Equal([][]string{on("a1 a1 b1 b2"), on("a1 b1")}))
+	})
+
 	It("gives the constraint up where it would cost a node", func() {
 		w.Place(model.Web, on("a1 a2 b1 b1 b1 b1"), fixture.SoftZones)
 		Expect(w.left(model.Web, 5)).To(Equal(on("a2 b1 b1 b1 b1")))
