@@ -45,7 +45,7 @@ var _ = Describe("The guard", Ordered, ContinueOnFailure, func() {
 		Eventually(w.refusal).Should(BeEmpty())
 		o.quiet()
 		Expect(patches() - before).To(Equal(1))
-		Eventually(scaleDownEvents).Should(ContainElement(And(ContainSubstring(pods[2].Name), ContainSubstring("idle; HTTPProbe 0; the guard chose it after refusing another pod"))))
+		Eventually(scaleDownEvents).Should(ContainElement(And(ContainSubstring(pods[2].Name), ContainSubstring("the guard chose it after refusing another pod): its HTTP probe shows that it is idle"))))
 		Expect(o.metric("downrank_victims_total", "missed")).To(BeZero())
 
 		By("taking a busy pod when there is no other, since the profile has no hold")
