@@ -8,10 +8,10 @@ CHART := config/helm/downrank
 # The path of a pinned tool, which is installed outside the checkout on first use.
 tool = "$$(go run ./hack/program $(1))"
 
-.PHONY: help build demo cluster tools test interop soak fuzz bench lint generate verify dist image
+.PHONY: help build demo cluster tools test interop soak fuzz bench bench-packing lint generate verify dist image
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' Makefile
 
 build: ## Build ./downrank
 	go build -o downrank .
@@ -31,8 +31,8 @@ test: tools ## Run all tests; RACE=1 adds the race detector
 
 # The controllers listen on every interface, so the suite gets a network namespace with loopback alone.
 # It has no way out, so all is fetched first.
-interop: tools ## Test with the real controllers of Argo Rollouts and Kruise
-	@for name in argo-rollouts kruise; do go -C hack/tools/$$name list tool > /dev/null; go run ./hack/program $$name > /dev/null; done
+interop: tools ## Test with the real controllers of Argo Rollouts, Kruise and Karpenter
+	@for name in argo-rollouts kruise karpenter; do go -C hack/tools/$$name list tool > /dev/null; go run ./hack/program $$name > /dev/null; done
 	go build ./...
 	go test -count=1 -timeout=30m -tags=interop -exec "$(CURDIR)/hack/loopback-only" ./test/e2e -ginkgo.label-filter=interop
 
@@ -46,6 +46,11 @@ fuzz: ## Fuzz each parser for FUZZTIME
 
 bench: ## Run the benchmarks and redraw the charts; PARTS=planner,matrix picks some
 	@go run ./test/bench $(if $(PARTS),-parts=$(PARTS))
+
+bench-packing: tools ## Play days beside Karpenter; RELEASE=path also plays them with that binary
+	@go -C hack/tools/karpenter list tool > /dev/null; go run ./hack/program karpenter > /dev/null
+	go build ./...
+	@go run -exec "$(CURDIR)/hack/loopback-only" ./test/bench -parts=packing -packing.release=$(RELEASE)
 
 lint: ## Run go vet, golangci-lint, helm lint and actionlint
 	go vet -tags=interop ./...

@@ -36,6 +36,9 @@ var parts = []part{
 	{"tenants", (*bench).tenants},
 }
 
+// apart are the parts that run another project's controller, and only on request.
+var apart = []part{{"packing", (*bench).packing}}
+
 var givenBinary = flag.String("binary", "", "a built Downrank to measure, such as a release's; the manual is then left as it is")
 
 func main() {
@@ -55,11 +58,12 @@ func progress(format string, args ...any) {
 func run(ctx context.Context, names []string) (err error) {
 	var chosen []part
 	for _, name := range names {
-		at := slices.IndexFunc(parts, func(p part) bool { return p.name == name })
+		known := slices.Concat(parts, apart)
+		at := slices.IndexFunc(known, func(p part) bool { return p.name == name })
 		if at < 0 {
 			return fmt.Errorf("there is no part %q; see -help", name)
 		}
-		chosen = append(chosen, parts[at])
+		chosen = append(chosen, known[at])
 	}
 	b := &bench{}
 	if b.root, err = programs.Root(); err != nil {

@@ -5,36 +5,26 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
-	"net"
-	"path/filepath"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/testenv/cluster"
 	"github.com/downrank/downrank/internal/testenv/fixture"
-	"github.com/downrank/downrank/internal/testenv/programs"
 )
 
-// startController runs another project's controller, pinned in hack/tools, with the CRDs from its module.
-// They listen on every interface, so "make interop" gives the suite a network namespace of its own.
 func startController(tool, module, crds string, env []string, args ...string) {
 	GinkgoHelper()
-	for _, link := range must(net.Interfaces()) {
-		Expect(link.Flags&net.FlagUp == 0 || link.Flags&net.FlagLoopback != 0).To(BeTrue(), `%s is up; run this with "make interop"`, link.Name)
-	}
-	source := must(programs.Output(ctx, filepath.Join(root, "hack", "tools", tool), "go", "list", "-m", "-f", "{{.Dir}}", module))
-	for _, crd := range must(filepath.Glob(filepath.Join(strings.TrimSpace(source), crds))) {
-		kubectl("apply", "--server-side", "-f", crd)
-	}
-	kubectl("wait", "--for=condition=Established", "crd", "--all")
-	process := must(cluster.StartProcess(local.Dir, must(programs.Tool(ctx, tool)), env, append(args, "--kubeconfig="+local.Kubeconfig)...))
+	process := must(local.StartController(ctx, cluster.Controller{
+		Tool: tool, Module: module, CRDs: []string{crds}, Env: env, Args: append(args, "--kubeconfig="+local.Kubeconfig),
+	}))
 	DeferCleanup(func() {
 		process.Kill()
 		if CurrentSpecReport().Failed() {
@@ -160,4 +150,40 @@ policy: {profiles: [{name: p, match: {ownerKinds: [CloneSet]}, rankers: [{name: 
 		Entry("with Downrank and a partition", true, "3", 3, []int{1, 1, 1}),
 		Entry("without it, with a partition in percent", false, `"50%"`, 4, []int{0, 2, 2}),
 	)
+})
+
+var _ = Describe("With Karpenter", Label("interop"), func() {
+	It("the nodes that plan names are removed with no eviction, and a drifted node goes first", func() {
+		karpenter := must(local.StartKarpenter(ctx, cluster.WhenEmpty))
+		DeferCleanup(func() {
+			karpenter.Stop()
+			for _, name := range on(kubectl("get", "nodes,nodeclaims,nodepools", "-o", "name")) {
+				kubectl("patch", name, "--type=merge", "--patch", `{"metadata":{"finalizers":null}}`)
+			}
+			kubectl("delete", "nodeclaims,nodepools", "--all")
+		})
+		nodes := func() []string { return on(kubectl("get", "nodes", "-o", "jsonpath={..metadata.name}")) }
+		useValues(packingValues)
+		all := deployMany(4, 12, fixture.HardZones, fixture.Requests(corev1.ResourceCPU, "1"))
+		for _, w := range all {
+			w.autoscale(3)
+		}
+		o := startOperator()
+		o.settle(all...)
+		before, freed := nodes(), planned("-n", namespace, "--to", "min").ScaleDown.Outcomes[1].FreedNodes
+		Expect(len(freed)).To(BeNumerically(">=", len(before)/3))
+		scaleAll(all, 3)
+		Eventually(nodes, 2*time.Minute, time.Second).Should(HaveLen(len(before) - len(freed)))
+		Expect(nodes()).NotTo(ContainElement(BeElementOf(freed)))
+		Expect(local.Audit.Evictions(namespace)).To(BeZero())
+
+		By("changing the NodePool, with no budget for drift")
+		old := nodes()
+		kubectl("patch", "nodepool/default", "--type=merge", "--patch",
+			`{"spec":{"disruption":{"budgets":[{"nodes":"0"}]},"template":{"metadata":{"labels":{"generation":"2"}}}}}`)
+		w := all[0].scale(36)
+		Eventually(func() []string { return slices.Collect(maps.Keys(fixture.PerNode(w.byCost()[33:]))) }).ShouldNot(ContainElement(BeElementOf(old)))
+		o.settle(w)
+		Expect(slices.Collect(maps.Keys(w.scale(3).perNode()))).NotTo(ContainElement(BeElementOf(old)))
+	})
 })

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"io"
 	"math"
+	"net/http"
 	"os"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
@@ -77,4 +80,16 @@ func (a *Audit) PodPatches(namespace string) (int, error) {
 		}
 	}
 	return count, err
+}
+
+// Evictions counts the pods that were evicted in a namespace.
+func (a *Audit) Evictions(namespace string) (int, error) {
+	requests, err := a.Requests()
+	evicted := sets.New[string]()
+	for _, request := range requests {
+		if ref := request.ObjectRef; ref.Subresource == "eviction" && ref.Namespace == namespace && request.Status.Code == http.StatusCreated {
+			evicted.Insert(ref.Name)
+		}
+	}
+	return evicted.Len(), err
 }

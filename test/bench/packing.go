@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/downrank/downrank/api/v1alpha1"
+	"github.com/downrank/downrank/internal/policy"
+	"github.com/downrank/downrank/internal/testenv/cluster"
+)
+
+var (
+	packingSeeds    = flag.Int("packing.seeds", 3, "days to play in each case of the packing part")
+	packingParallel = flag.Int("packing.parallel", 12, "clusters that the packing part runs at once; they mostly wait for Karpenter")
+	packingRelease  = flag.String("packing.release", "", "the last release's binary, whose writes the packing part compares")
+)
+
+// packingCase is one row's days, a seed to each.
+type packingCase struct {
+	consolidation string
+	rollouts      bool
+	// binary is empty for stock Kubernetes.
+	name, binary string
+	days         []packingDay
+}
+
+func (c *packingCase) sum(figure func(*packingDay) int) (sum int) {
+	for i := range c.days {
+		sum += figure(&c.days[i])
+	}
+	return sum
+}
+
+func (c *packingCase) each(figure func(*packingDay) int) string {
+	var figures []string
+	for i := range c.days {
+		figures = append(figures, strconv.Itoa(figure(&c.days[i])))
+	}
+	return strings.Join(figures, ", ")
+}
+
+func (c *packingCase) writesPerPod() float64 {
+	return float64(c.sum(func(d *packingDay) int { return d.writes })) / float64(c.sum(func(d *packingDay) int { return d.created.Len() }))
+}
+
+// packing plays days beside the real Karpenter.
+func (b *bench) packing(ctx context.Context) (*table, error) {
+	contenders := [][2]string{{"Stock", ""}, {"pack-nodes", b.downrank}}
+	if *packingRelease != "" {
+		contenders = append(contenders, [2]string{"Last release", *packingRelease})
+	}
+	var cases []*packingCase
+	playing, ctx := errgroup.WithContext(ctx)
+	playing.SetLimit(*packingParallel)
+	// Control planes that start together starve each other.
+	starts := time.NewTicker(12 * time.Second)
+	defer starts.Stop()
+	for _, consolidation := range []string{cluster.WhenEmptyOrUnderutilized, cluster.WhenEmpty} {
+		for _, rollouts := range []bool{false, true} {
+			for _, contender := range contenders {
+				c := &packingCase{consolidation, rollouts, contender[0], contender[1], make([]packingDay, *packingSeeds)}
+				cases = append(cases, c)
+				for seed := range c.days {
+					playing.Go(func() error {
+						<-starts.C
+						return b.playPackingDay(ctx, c, seed)
+					})
+				}
+			}
+		}
+	}
+	if err := playing.Wait(); err != nil {
+		return nil, err
+	}
+	result := newTable("Karpenter removes nodes", "Rollouts", "Victims", "Node-hours", "Core-hours", "Nodes at the low", "Fewest possible", "With zones kept", "Evictions", "Writes per pod", "Targets")
+	for row := range slices.Chunk(cases, len(contenders)) {
+		for _, c := range row {
+			result.add(c.cells(row, result)...)
+		}
+	}
+	return result, nil
+}
+
+// cells takes the cases that differ only in their victims: stock's, Downrank's, and perhaps the last release's.
+func (c *packingCase) cells(rivals []*packingCase, result *table) []string {
+	low, fewest, evictions := func(d *packingDay) int { return d.low }, func(d *packingDay) int { return d.fewest }, func(d *packingDay) int { return d.evictions }
+	cells := []string{
+		c.consolidation, map[bool]string{false: "No", true: "At the peak"}[c.rollouts], c.name,
+		c.each(func(d *packingDay) int { return d.nodeHours }), c.each(func(d *packingDay) int { return d.coreHours }), c.each(low),
+		"", "", c.each(evictions), fmt.Sprintf("%.2f", c.writesPerPod()),
+	}
+	// Once Karpenter moves pods, the victims alone no longer decide.
+	if c.consolidation == cluster.WhenEmpty {
+		cells[6], cells[7] = c.each(fewest), c.each(func(d *packingDay) int { return d.fewestWithZones })
+	}
+	var verdicts []string
+	judge := func(met bool, target string) {
+		if !met {
+			target += ": **missed**"
+			result.missed = append(result.missed, fmt.Errorf("%s: %s", strings.Join(cells[:2], ", "), target))
+		}
+		verdicts = append(verdicts, target)
+	}
+	if c == rivals[1] {
+		if c.consolidation == cluster.WhenEmpty {
+			judge(100*c.sum(low) <= 115*c.sum(fewest), "Within 15% of the fewest")
+		} else {
+			judge(5*c.sum(evictions) <= rivals[0].sum(evictions), "A fifth of stock's evictions")
+		}
+		if len(rivals) > 2 {
+			judge(c.writesPerPod() <= rivals[2].writesPerPod(), "no more writes")
+		}
+	}
+	return append(cells, strings.Join(verdicts, "; "))
+}
+
+func (b *bench) playPackingDay(ctx context.Context, c *packingCase, seed int) error {
+	return cluster.With(ctx, cluster.Options{}, func(local *cluster.Cluster) error {
+		day := &c.days[seed]
+		*day = packingDay{local: local, random: rand.New(rand.NewPCG(uint64(seed), 1)), rollouts: c.rollouts, created: sets.New[types.UID]()}
+		karpenter, err := local.StartKarpenter(ctx, c.consolidation)
+		if err != nil {
+			return err
+		}
+		defer karpenter.Stop()
+		if c.binary == "" {
+			err = day.run(ctx)
+		} else if err = b.usePackingPolicy(ctx, local); err == nil {
+			err = b.with(c.binary, local.OperatorKubeconfig, nil, nil, func(*cluster.Operator) error { return day.run(ctx) })
+		}
+		progress("%s, rollouts %t, %s, seed %d: %d nodes at the low, of at least %d or %d; %d evictions; %d writes for %d pods",
+			c.consolidation, c.rollouts, c.name, seed, day.low, day.fewest, day.fewestWithZones, day.evictions, day.writes, day.created.Len())
+		return err
+	})
+}
+
+// usePackingPolicy installs the sample with its waits cut down, as the day's hours are.
+func (b *bench) usePackingPolicy(ctx context.Context, local *cluster.Cluster) error {
+	sample, err := os.ReadFile(filepath.Join(b.root, "config", "samples", "pack-nodes.yaml"))
+	if err != nil {
+		return err
+	}
+	quick := strings.Replace(string(sample), "{name: NodeConsolidation,", "{name: NodeConsolidation, args: {interval: 1s, settle: 5s},", 1)
+	if err := local.AddNamespace(ctx, policy.DefaultConfigMap.Namespace); err != nil {
+		return err
+	}
+	_, err = local.Client.CoreV1().ConfigMaps(policy.DefaultConfigMap.Namespace).Create(ctx, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: policy.DefaultConfigMap.Name}, Data: map[string]string{v1alpha1.PolicyKey: quick},
+	}, metav1.CreateOptions{})
+	return err
+}
