@@ -86,7 +86,7 @@ func (b *bench) packing(ctx context.Context) (*table, error) {
 	if err := playing.Wait(); err != nil {
 		return nil, err
 	}
-	result := newTable("Karpenter removes nodes", "Rollouts", "Victims", "Node-hours", "Core-hours", "Nodes at the low", "Fewest possible", "With zones kept", "Evictions", "Writes per pod", "Targets")
+	result := newTable("Karpenter removes nodes", "Rollouts", "Victims", "Node-hours", "Core-hours", "Nodes at the low", "Fewest possible", "With zones kept", "Evictions after the peak", "Writes per pod", "Targets")
 	for row := range slices.Chunk(cases, len(contenders)) {
 		for _, c := range row {
 			result.add(c.cells(row, result)...)
@@ -142,8 +142,8 @@ func (b *bench) playPackingDay(ctx context.Context, c *packingCase, seed int) er
 		} else if err = b.usePackingPolicy(ctx, local); err == nil {
 			err = b.with(c.binary, local.OperatorKubeconfig, nil, nil, func(*cluster.Operator) error { return day.run(ctx) })
 		}
-		progress("%s, rollouts %t, %s, seed %d: %d nodes at the low, of at least %d or %d; %d evictions; %d writes for %d pods",
-			c.consolidation, c.rollouts, c.name, seed, day.low, day.fewest, day.fewestWithZones, day.evictions, day.writes, day.created.Len())
+		progress("%s, rollouts %t, %s, seed %d: %d nodes at the low, of at least %d or %d; %d evictions; %d writes for %d pods; nodes/evictions by step %s",
+			c.consolidation, c.rollouts, c.name, seed, day.low, day.fewest, day.fewestWithZones, day.evictions, day.writes, day.created.Len(), day.steps)
 		return err
 	})
 }

@@ -44,10 +44,13 @@ type packingDay struct {
 	rollouts  bool
 	workloads []*packingWorkload
 
+	// steps has the nodes and the evictions so far at the end of each, for the log.
+	steps                        []string
 	created                      sets.Set[types.UID]
 	nodeHours, coreHours         int
 	low, fewest, fewestWithZones int
-	evictions, writes            int
+	// evictions are those after the peak, since no victim bears on the ones before.
+	evictions, evictedByPeak, writes int
 }
 
 func (d *packingDay) run(ctx context.Context) (err error) {
@@ -58,9 +61,6 @@ func (d *packingDay) run(ctx context.Context) (err error) {
 		if err := d.step(ctx, step); err != nil {
 			return fmt.Errorf("step %d: %w", step, err)
 		}
-	}
-	if d.evictions, err = d.local.Audit.Evictions(dayNamespace); err != nil {
-		return err
 	}
 	d.writes, err = d.local.Audit.PodPatches(dayNamespace)
 	return err
@@ -107,7 +107,13 @@ func (d *packingDay) step(ctx context.Context, step int) error {
 	if err != nil {
 		return err
 	}
+	evicted, err := d.local.Audit.Evictions(dayNamespace)
+	if err != nil {
+		return err
+	}
+	d.evictions, d.steps = evicted-d.evictedByPeak, append(d.steps, fmt.Sprint(len(nodes), "/", evicted))
 	if step == peakStep {
+		d.evictedByPeak = evicted
 		d.fewest, d.fewestWithZones = fewestNodes(d.workloads, nodes, false), fewestNodes(d.workloads, nodes, true)
 	}
 	d.low = len(nodes)
