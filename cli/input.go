@@ -150,6 +150,9 @@ func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 	if err != nil {
 		return err
 	}
+	if objects.PassedOver > 0 {
+		in.command.PrintErrln("Passed over " + text.Count(objects.PassedOver, "file") + " with no Kubernetes objects.")
+	}
 	v.namespace = *in.connection.Namespace
 	v.access = signals.Access{Clock: clock.RealClock{}, Index: objects.Index, Leases: objects.Leases, PodMetrics: objects.PodMetrics, Now: objects.Taken, Direct: in.probe}
 	if v.rules == nil {

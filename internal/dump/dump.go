@@ -4,14 +4,15 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
 
@@ -43,13 +44,17 @@ type Dump struct {
 	// ConfigMaps have no values but that of a policy.
 	ConfigMaps      map[types.NamespacedName]*corev1.ConfigMap
 	RankingProfiles map[types.NamespacedName]*policy.Submitted
+	// PassedOver counts the files in folders that hold no Kubernetes objects.
+	PassedOver int
 
-	converter   *snapshot.Converter
-	autoscalers []*snapshot.Autoscaler
-	leases      map[string][]coordinationv1.Lease
-	podMetrics  map[string][]metricsv1beta1.PodMetrics
-	pods, nodes int
-	newest      time.Time
+	converter            *snapshot.Converter
+	autoscalers          []*snapshot.Autoscaler
+	leases               map[string][]coordinationv1.Lease
+	podMetrics           map[string][]metricsv1beta1.PodMetrics
+	objects, pods, nodes int
+	// head is the start of the file that was read last.
+	head   []byte
+	newest time.Time
 	// version is the newest kubelet's, and the control plane is no older. It is nil if no node states one.
 	version  *version.Version
 	progress func(pods int)
@@ -100,17 +105,7 @@ func (d *Dump) readPath(path string) error {
 	if !info.IsDir() {
 		return d.readFile(path)
 	}
-	return fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
-		case err != nil:
-			return fmt.Errorf("%s: %w", path, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir() || !slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))):
-			return nil
-		}
-		return d.readFile(filepath.Join(path, name))
-	})
+	return d.readFolder(path)
 }
 
 func (d *Dump) readFile(path string) error {
@@ -127,18 +122,25 @@ func (d *Dump) readFile(path string) error {
 
 var errFileTooLarge = fmt.Errorf("is larger than the limit of %d GiB", maxFileSize>>30)
 
+// archive matches the first bytes of gzip, zip, bzip2, xz, zstd and tar files, in hexadecimal.
+var archive = regexp.MustCompile(`^(1f8b|504b0304|425a683|fd377a585a|28b52ffd|.{514}7573746172)`)
+
 func (d *Dump) read(name string, source io.Reader) error {
+	const bufferSize = 64 << 10
 	limited := &io.LimitedReader{R: source, N: maxFileSize}
-	buffered := bufio.NewReaderSize(text.UTF8(limited), 64<<10)
-	head, _ := buffered.Peek(4096)
+	raw := bufio.NewReader(limited)
+	if magic, _ := raw.Peek(262); archive.MatchString(hex.EncodeToString(magic)) {
+		d.head = nil
+		return fmt.Errorf("%s: is an archive, or is compressed; unpack it, and pass the file or the folder", name)
+	}
+	buffered := bufio.NewReaderSize(&kubectlNoise{source: bufio.NewReaderSize(text.UTF8(raw), bufferSize)}, bufferSize)
+	head, _ := buffered.Peek(bufferSize)
+	d.head = append(d.head[:0], head...)
 	var err error
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		return fmt.Errorf("%s: is compressed; unpack it, or pipe it through gunzip into -f -", name)
-	case looksLikeJSON(head):
+	if looksLikeJSON(d.head) {
 		err = d.readJSON(buffered)
-	default:
-		err = d.readYAML(buffered)
+	} else if err = d.readYAML(buffered); err != nil {
+		err = cmp.Or(textAboveJSON(d.head), err)
 	}
 	if limited.N == 0 {
 		return fmt.Errorf("%s: %w", name, errFileTooLarge)
@@ -147,6 +149,17 @@ func (d *Dump) read(name string, source io.Reader) error {
 		return advise(name, err)
 	}
 	return nil
+}
+
+var jsonBelowText = regexp.MustCompile(`^(\s*)[^\s#-][^\n]*\n(?:[^\s-][^\n]*\n|\r?\n)*?[\[{]\s*[{"]`)
+
+// textAboveJSON explains why a file that was taken for YAML is none, or returns nil.
+func textAboveJSON(head []byte) error {
+	match := jsonBelowText.FindSubmatch(head)
+	if match == nil {
+		return nil
+	}
+	return atLine(1+bytes.Count(match[1], []byte("\n")), errors.New("this text stands above the JSON; remove it"))
 }
 
 // looksLikeJSON tells JSON from YAML in flow style by its quoted keys.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -124,15 +125,55 @@ var _ = Describe("Reading a snapshot", func() {
 		})
 	})
 
-	It("reads a folder, with files of other kinds and hidden ones left out", func() {
-		dir := GinkgoT().TempDir()
-		Expect(os.Mkdir(filepath.Join(dir, "shop"), 0o700)).To(Succeed())
-		for name, content := range map[string]string{"nodes.JSON": list(nodes), "shop/pods.yml": documents(pods...), "logs.txt": "text", ".hidden.yaml": "text"} {
-			Expect(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)).To(Succeed())
-		}
-		read, err := dump.Load([]string{dir}, nil, func(int) {})
+	DescribeTable("reads cluster-info dump, with its logs and kubectl's warnings", func(encode func(string) string, lineEnd string) {
+		const logs = "==== START logs for container c of pod a/b ====\n{\"kind\": \"Pod\"}\nError from server\n---\nno line end==== END logs for container c of pod a/b ====\n"
+		whole := "Warning: deprecated\nW0102 03:04:05.000006 7 warnings.go:70] old\n" + encode(typedList("Node", nodes, true)) + logs + encode(typedList("Pod", pods, true)) +
+			strings.Replace(logs, "---", strings.Repeat("x", 200_000), 1) + "Cluster info dumped to standard output\n"
+		read, err := load(strings.ReplaceAll(whole, "\n", lineEnd))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(contents(read)).To(Equal(want))
+	},
+		Entry("in JSON", func(list string) string { return list + "\n" }, "\n"), Entry("from Windows", func(list string) string { return list + "\n" }, "\r\n"),
+		Entry("in YAML", func(list string) string { return documents(list) }, "\n"),
+	)
+
+	It("minds no wrong type in a field that it does not read", func() {
+		redacted := strings.NewReplacer(`"machineID": ""`, `"machineID": 0`, `"name": "main",`, `"name": "main", "env": "***", "livenessProbe": {"httpGet": {"port": []}},`).Replace(list(everything))
+		Expect(redacted).To(And(ContainSubstring(`"machineID": 0`), ContainSubstring("***")))
+		read, err := load(redacted)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(contents(read)).To(Equal(want))
+	})
+
+	Describe("from a folder", func() {
+		folder := func(more map[string]string) (*dump.Dump, error) {
+			dir := GinkgoT().TempDir()
+			maps.Copy(more, map[string]string{"nodes.JSON": list(nodes), "shop/pods.yml": documents(pods...)})
+			for name, content := range more {
+				Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700)).To(Succeed())
+				Expect(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)).To(Succeed())
+			}
+			return dump.Load([]string{dir}, nil, func(int) {})
+		}
+
+		It("passes over the files that hold no objects, and counts all but the hidden ones", func() {
+			read, err := folder(map[string]string{
+				"logs.txt": "text", ".hidden.yaml": "text", "about.json": `{"collectedAt": "2026"}`, "pods-errors.json": `["forbidden"]`, "empty.yaml": "",
+				"analysis.json": `[{"involvedObject": {"kind": "Pod"}}]`, "chart.yaml": "{{ if }}: [", "version.json": `"1.2"`, "services.json": others[0],
+			})
+			Expect(err).NotTo(HaveOccurred())
+			Expect(contents(read)).To(Equal(want))
+			Expect(read.PassedOver).To(Equal(7))
+		})
+
+		DescribeTable("still refuses", func(name, content, message string) {
+			Expect(folder(map[string]string{name: content})).Error().To(MatchError(And(ContainSubstring(name), ContainSubstring(message))))
+		},
+			Entry("a list that is cut off in its first pod", "more.json", list(pods)[:200], "cut off"),
+			Entry("one that is cut off before any kind", "pods/shop.json", `{"items": [{"meta`, "cut off"),
+			Entry("a YAML list that is cut off between pods", "more.yaml", strings.Split(asYAML(list(pods)), "kind: List")[0], "cut off"),
+			Entry("kubectl's error in place of the pods", "search/pods.json", "Error from server (Forbidden)\n", "kubectl failed"),
+		)
 	})
 
 	It("follows an alias from one item to another", func() {
@@ -157,9 +198,19 @@ items:
 		Entry("of a cut-off YAML list", "apiVersion: v1\nitems:\n- kind: Service\n", "line 3: the list ends without its kind"),
 		Entry("of a cut-off last document", documents(nodes[0])+"---\nkind: Pod\nmetadata: {name: p}\nspec: {nodeName: a1}\n", "p has no status.phase"),
 		Entry("of a cut-off phase", "kind: Pod\nmetadata: {name: p}\nstatus:\n  phase: Runn", "p is cut off in its status.phase"),
-		Entry("of bad YAML in an item", "kind: List\nitems:\n- kind: Service\n- kind: Pod\n  spec: a: b\n", "line 5: not valid YAML"),
+		Entry("of bad YAML in an item", "kind: List\nitems:\n- kind: Service\n- kind: Pod\n  spec: a: b\n", "line 5: mapping values"),
 		Entry("of a misspelt kind, which would hide a pod", `{"apiVersion": "v1", "kind": "POD "}`, `did you mean "Pod"?`),
-		Entry("of a wrong type", "\n\n"+`{"kind": "Pod", "spec": {"nodeName": 5}}`, "line 3: Pod: json: cannot unmarshal number into Go struct field"),
+		Entry("of a wrong type", "\n\n"+`{"kind": "Pod", "metadata": {"name": "p"}, "spec": {"nodeName": 5}}`, "line 3: Pod: p: spec.nodeName holds a number, and should hold text"),
+		Entry("of a wrong time", `{"kind": "Node", "metadata": {"creationTimestamp": "today"}}`, `"today" is no time such as`),
+		Entry("of bad JSON in an item", "{\"items\": [\n{\n\"a\": 1,\n\"b\": oops}]}", "line 4: not valid JSON"),
+		Entry("of a missing comma", "{\"items\": [\n{}\n\n{\n}]}", "line 4: not valid JSON"),
+		Entry("of a prompt above JSON", "\n$ kubectl get pods -o json\n"+pods[0], "line 2: this text stands above the JSON"),
+		Entry("of kubectl's error in JSON", "{\"items\": [\n{\n\nError from server: timeout\n", "line 4: kubectl failed here, so objects are missing: Error from server: timeout"),
+		Entry("of kubectl's error in YAML", "kind: List\nitems:\n- kind: Service\nerror: EOF\n", "line 4: kubectl failed here"),
+		Entry("of kubectl's error alone", "Error from server (Forbidden): no\n", "line 1: kubectl failed here"),
+		Entry("of a cut-off log", list(everything)+"==== START logs for container c of pod a/b ====\ntext", "is cut off, and with it any later namespace"),
+		Entry("of a zip file", "PK\x03\x04", "is an archive"),
+		Entry("of a tar file", strings.Repeat("x", 257)+"ustar", "is an archive"),
 		Entry("of documents joined without a marker", asYAML(nodes[0])+asYAML(nodes[1]), "put a line with --- between documents"),
 		Entry("of lists joined without a marker", asYAML(list(nodes))+asYAML(list(pods)), "put a line with --- between documents"),
 		Entry("of kubectl's table", "NAME READY STATUS\nweb 1/1 Running\n", "line 1: is no Kubernetes object"),

@@ -66,15 +66,28 @@ func (d *Dump) readJSON(source io.Reader) error {
 				err = list.flush(metav1.TypeMeta{})
 			}
 		default:
-			err = errors.New("this is no Kubernetes object")
+			err = errNoObject
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return atLine(r.currentLine()+bytes.Count(r.unseen, []byte("\n")), errors.New("the JSON is cut off"))
+		}
+		if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+			return atLine(r.faultLine(), fmt.Errorf("not valid JSON: %w", err))
 		}
 		if err != nil {
 			return atLine(r.currentLine(), err)
 		}
 	}
+}
+
+// faultLine finds a syntax error within the value that the decoder stands before.
+func (r *jsonReader) faultLine() int {
+	line := r.currentLine()
+	at := len(r.unseen) - len(bytes.TrimLeft(r.unseen, ",: \t\r\n"))
+	if wrong, is := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(r.unseen[at:])).Decode(new(json.RawMessage))); is {
+		at += int(wrong.Offset) - 1
+	}
+	return line + bytes.Count(r.unseen[:at], []byte("\n"))
 }
 
 // skipSeparator passes over what joining files leaves between their documents.

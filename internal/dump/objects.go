@@ -30,7 +30,10 @@ import (
 	"github.com/downrank/downrank/internal/text"
 )
 
-var errNoKind = errors.New("has no kind; it is cut off, or no Kubernetes object")
+var (
+	errNoKind   = errors.New("has no kind; it is cut off, or no Kubernetes object")
+	errNoObject = errors.New("is no Kubernetes object")
+)
 
 // header is the part that all objects and lists share.
 type header struct {
@@ -54,7 +57,7 @@ func (d *Dump) add(object []byte, fallback metav1.TypeMeta) error {
 	}
 	var head header
 	if len(object) == 0 || object[0] != '{' || kjson.Unmarshal(object, &head) != nil {
-		return errors.New("is no Kubernetes object")
+		return errNoObject
 	}
 	if head.Kind == "" {
 		head.TypeMeta = fallback
@@ -65,6 +68,7 @@ func (d *Dump) add(object []byte, fallback metav1.TypeMeta) error {
 	if strings.HasSuffix(head.Kind, "List") && head.Items != nil {
 		return d.addItems(head.Items, itemType(head.TypeMeta))
 	}
+	d.objects++
 	if err := d.addTyped(object, head.GroupVersionKind().GroupKind()); err != nil {
 		return fmt.Errorf("%s: %w", text.Shorten(head.Kind, 60), err)
 	}
@@ -88,9 +92,10 @@ func decode[O any, P interface {
 	*O
 	metav1.Object
 }](object []byte, namespaced bool, use func(P) error) error {
-	decoded := P(new(O))
-	if err := kjson.Unmarshal(object, decoded); err != nil {
-		return err
+	plain, err := unmarshal[O](object)
+	decoded := P(plain)
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmp.Or(text.Shorten(decoded.GetName(), 253), "with no name"), err)
 	}
 	if decoded.GetName() == "" {
 		return errors.New("has no name; it may be cut off")
@@ -173,7 +178,7 @@ func (d *Dump) addTyped(object []byte, kind schema.GroupKind) error {
 func (d *Dump) addRankingProfile(object []byte) error {
 	submitted, err := policy.SubmittedOf(object)
 	if err != nil {
-		return err
+		return inPlainWords(err)
 	}
 	if earlier := d.RankingProfiles[submitted.NamespacedName]; earlier != nil && submitted.Created.IsZero() {
 		submitted.Created, submitted.Status = earlier.Created, earlier.Status
@@ -232,59 +237,4 @@ func checkDepth(object []byte) error {
 		}
 	}
 	return nil
-}
-
-// pendingList takes a list's items one by one, while its kind may still be to come.
-type pendingList struct {
-	dump     *Dump
-	itemType metav1.TypeMeta
-	kindless []placedItem
-}
-
-type placedItem struct {
-	object []byte
-	line   int
-}
-
-func (l *pendingList) add(object []byte, line int) error {
-	err := l.dump.add(object, l.itemType)
-	if errors.Is(err, errNoKind) && l.itemType.Kind == "" {
-		l.kindless = append(l.kindless, placedItem{object, line})
-		return nil
-	}
-	return atLine(line, err)
-}
-
-// finish takes what is left of the document when its items are taken out.
-func (l *pendingList) finish(rest []byte, line int) error {
-	var head header
-	if kjson.Unmarshal(rest, &head) != nil || head.Kind == "" {
-		return atLine(line, errors.New("the list ends without its kind, so it is cut off"))
-	}
-	return l.flush(itemType(head.TypeMeta))
-}
-
-func (l *pendingList) flush(fallback metav1.TypeMeta) error {
-	for _, item := range l.kindless {
-		if err := l.dump.add(item.object, fallback); err != nil {
-			return atLine(item.line, err)
-		}
-	}
-	return nil
-}
-
-// placedError is a fault with its place in the file.
-type placedError struct {
-	line int
-	err  error
-}
-
-func (e *placedError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
-func (e *placedError) Unwrap() error { return e.err }
-
-func atLine(line int, err error) error {
-	if _, placed := errors.AsType[*placedError](err); err == nil || placed {
-		return err
-	}
-	return &placedError{line, err}
 }

@@ -8,17 +8,17 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
-	"strings"
+	"slices"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/downrank/downrank/internal/text"
 )
 
-// yamlReader splits a file into documents, and a list in block style into its items. The parser needs
-// some twenty times the memory of what it is given, which a whole cluster's list would not fit.
+// yamlReader splits a file into documents, and a list in block style into its items. The libraries' readers
+// parse a document whole, which a large cluster's list would not fit; BenchmarkYAML measures both.
 type yamlReader struct {
 	dump *Dump
 	line int
@@ -35,10 +35,7 @@ type yamlReader struct {
 	anchored []byte
 }
 
-var (
-	itemsKey      = regexp.MustCompile(`^["']?items["']?:\s*(#.*)?$`)
-	lineInMessage = regexp.MustCompile(`^yaml: line (\d+): `)
-)
+var itemsKey = regexp.MustCompile(`^["']?items["']?:\s*(#.*)?$`)
 
 func (d *Dump) readYAML(source io.Reader) error {
 	r := &yamlReader{dump: d, restLine: 1}
@@ -131,7 +128,8 @@ func (r *yamlReader) endItem() error {
 	source := r.item
 	r.item = r.item[:0]
 	items, err := toJSON[[]json.RawMessage](source, r.itemLine)
-	if err != nil && strings.Contains(err.Error(), "unknown anchor") && len(r.anchored) > 0 {
+	if err != nil && len(r.anchored) > 0 {
+		// It may refer to an earlier item.
 		if items, err = toJSON[[]json.RawMessage](append(r.anchored[:len(r.anchored):len(r.anchored)], source...), r.itemLine-bytes.Count(r.anchored, []byte("\n"))); err == nil {
 			items = items[len(items)-1:]
 		}
@@ -175,23 +173,37 @@ func (r *yamlReader) endDocument() error {
 
 // toJSON is strict about repeated keys, which are what documents joined without --- look like.
 func toJSON[T json.RawMessage | []json.RawMessage](source []byte, firstLine int) (converted T, err error) {
+	if err = text.CheckAliases(source, maxObjectSize); errors.Is(err, text.ErrAliases) {
+		return converted, atLine(firstLine, err)
+	}
 	var encoded []byte
-	if err = text.CheckAliases(source, maxObjectSize); err == nil {
+	if err == nil {
 		encoded, err = yaml.YAMLToJSONStrict(source)
 	}
-	if err == nil {
-		err = json.Unmarshal(encoded, &converted)
-	}
-	if err == nil {
-		return converted, nil
-	}
-	message := strings.Join(strings.Fields(err.Error()), " ")
-	if place := lineInMessage.FindStringSubmatch(message); place != nil {
-		within, _ := strconv.Atoi(place[1])
-		message, firstLine = message[len(place[0]):], firstLine+within-1
-	}
-	if strings.Contains(message, "already set in map") {
+	if _, repeats := errors.AsType[*yamlv2.TypeError](err); repeats {
 		return converted, atLine(firstLine, errors.New("the document that starts here repeats a key; put a line with --- between documents"))
 	}
-	return converted, atLine(firstLine, fmt.Errorf("not valid YAML, or cut off: %s", text.Shorten(message, 200)))
+	if err != nil {
+		return converted, &yamlError{slices.Clone(source), firstLine}
+	}
+	if json.Unmarshal(encoded, &converted) != nil {
+		return converted, atLine(firstLine, errors.New("its items are no list"))
+	}
+	return converted, nil
+}
+
+// yamlError is a part of a file that does not parse.
+type yamlError struct {
+	source    []byte
+	firstLine int
+}
+
+// Error parses the part again below as many empty lines as it has above it, so that the parser names the file's line.
+func (e *yamlError) Error() string {
+	placed := append(bytes.Repeat([]byte("\n"), max(0, e.firstLine-1)), e.source...)
+	err := text.CheckAliases(placed, maxObjectSize)
+	if err == nil {
+		_, err = yaml.YAMLToJSONStrict(placed)
+	}
+	return fmt.Sprintf("the YAML from line %d on is not valid, or is cut off (%s)", e.firstLine, text.Shorten(fmt.Sprint(err), 200))
 }

@@ -3,6 +3,7 @@ package text
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -31,6 +32,9 @@ func UTF8(source io.Reader) io.Reader {
 
 var anchor = regexp.MustCompile(`^&[\w-]`)
 
+// ErrAliases is the refusal of CheckAliases. Its other errors are the parser's.
+var ErrAliases = errors.New("its YAML aliases expand to more than the limit")
+
 // CheckAliases refuses a YAML document that its aliases would blow up beyond limit bytes. The parser's
 // own guard counts nodes, and so misses a long string that is repeated.
 func CheckAliases(document []byte, limit int) error {
@@ -42,7 +46,7 @@ func CheckAliases(document []byte, limit int) error {
 		return err
 	}
 	if expandedSize(&root, map[*yamlv3.Node]int{}, limit) > limit {
-		return fmt.Errorf("its YAML aliases expand to more than the limit of %d MiB", limit>>20)
+		return fmt.Errorf("%w of %d MiB", ErrAliases, limit>>20)
 	}
 	return nil
 }
