@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,21 +17,24 @@ var dryRunStrategies = map[string]cmdutil.DryRunStrategy{"none": cmdutil.DryRunN
 
 func newDrain() *cobra.Command {
 	command := &cobra.Command{
-		Use: "drain NODE...", Short: "Evict a node's pods by priority band and cost", Args: cobra.MinimumNArgs(1),
+		Use: "drain (NODE... | -l SELECTOR)", Short: "Evict a node's pods by priority band and cost", Args: nodesOrSelector,
 		Long: "Cordon the nodes and evict their pods, with your own credentials and within disruption budgets: from the\n" +
 			"lowest priority band up, and each workload's pods in cost order. The exit status is 3 if a node is not empty.",
 		Example: `  # Ordinary pods get up to an hour, then critical ones ten minutes
   downrank drain node-a1 --drain-priority-config 0:3600,2000000000:600
 
+  # A whole pool, with ten minutes for busy pods to finish
+  downrank drain -l pool=old --wait-for-idle 10m
+
   # See the order first
   downrank drain node-a1 --dry-run`,
 	}
 	var (
-		options            drain.Options
-		bands, podSelector string
-		maxGrace           int32
-		dryRun             = newChoice("none", "client", "server")
-		flags              = command.Flags()
+		options                          drain.Options
+		bands, podSelector, nodeSelector string
+		maxGrace, grace, skipWait        int32
+		dryRun                           = newChoice("none", "client", "server")
+		flags                            = command.Flags()
 	)
 	flags.StringVar(&bands, "drain-priority-config", "", "Bands as priority:graceSeconds pairs, as in cluster-autoscaler; a grace of 0 is no cap")
 	flags.Int32Var(&maxGrace, "max-graceful-termination-sec", 0, "Cap on each pod's grace period, with all pods in one band; 0 is no cap")
@@ -42,14 +46,26 @@ func newDrain() *cobra.Command {
 	flags.BoolVar(&options.DeleteEmptyDirData, "delete-emptydir-data", false, "Go on even if a pod has an emptyDir, whose data is lost")
 	flags.StringVar(&podSelector, "pod-selector", "", "Evict only the pods with these labels")
 	flags.DurationVar(&options.Timeout, "timeout", 0, "Give up on a node after this long; 0 is never")
+	flags.StringVarP(&nodeSelector, "selector", "l", "", "Drain the nodes with these labels")
+	flags.Int32Var(&grace, "grace-period", -1, "Seconds that each pod gets to terminate, within its band's cap; if negative, the pod's own")
+	flags.BoolVar(&options.DisableEviction, "disable-eviction", false, "Delete the pods, which no disruption budget holds up")
+	flags.Int32Var(&skipWait, "skip-wait-for-delete-timeout", 0, "Do not wait for a pod whose deletion time is more than so many seconds ago; 0 is never")
+	flags.DurationVar(&options.WaitForIdle, "wait-for-idle", 0, "Leave a band's busy pods, by their hint, until they turn idle or this time is up")
 	dryRun.addTo(command, "dry-run", "", "Change nothing; server also asks the API server about each eviction")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	command.MarkFlagsMutuallyExclusive("drain-priority-config", "max-graceful-termination-sec")
 	connection := addConnection(command, false)
 
 	command.RunE = func(command *cobra.Command, nodes []string) (err error) {
-		if maxGrace < 0 || options.Timeout < 0 || options.Headroom < 0 {
-			return errors.New("--max-graceful-termination-sec, --timeout and --band-headroom must not be negative")
+		if maxGrace < 0 || options.Timeout < 0 || options.Headroom < 0 || options.WaitForIdle < 0 {
+			return errors.New("--max-graceful-termination-sec, --timeout, --band-headroom and --wait-for-idle must not be negative")
+		}
+		if options.SkipWaitAfter = time.Duration(skipWait) * time.Second; grace >= 0 {
+			options.GraceSeconds = new(int64(grace))
+		}
+		selector, err := labels.Parse(nodeSelector)
+		if err != nil {
+			return fmt.Errorf("--selector: %w", err)
 		}
 		options.Bands, options.DryRun = []drain.Band{{GraceSeconds: int64(maxGrace)}}, dryRunStrategies[dryRun.value]
 		if flags.Changed("drain-priority-config") {
@@ -64,7 +80,21 @@ func newDrain() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if nodes, err = drain.NodeNames(command.Context(), cluster.Typed, nodes, selector); err != nil {
+			return err
+		}
 		return drain.Run(command.Context(), cluster.Typed, nodes, options, command.OutOrStdout())
 	}
 	return command
+}
+
+// nodesOrSelector takes a blank selector for none, so that an empty variable in a script drains no cluster.
+func nodesOrSelector(command *cobra.Command, nodes []string) error {
+	if strings.TrimSpace(command.Flag("selector").Value.String()) == "" {
+		return atLeastOne("node")(command, nodes)
+	}
+	if len(nodes) > 0 {
+		return errors.New("name nodes or give --selector, not both")
+	}
+	return nil
 }

@@ -57,20 +57,20 @@ func ownGrace(pod *corev1.Pod) int64 {
 	return ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 }
 
-// graceFor returns nil where the pod's own grace period stands.
-func (b Band) graceFor(pod *corev1.Pod) *int64 {
-	if b.GraceSeconds > 0 && ownGrace(pod) > b.GraceSeconds {
+// graceFor returns nil where the pod's own grace period stands. Given, which may be nil, stands in for that.
+func (b Band) graceFor(pod *corev1.Pod, given *int64) *int64 {
+	if b.GraceSeconds > 0 && ptr.Deref(given, ownGrace(pod)) > b.GraceSeconds {
 		return &b.GraceSeconds
 	}
-	return nil
+	return given
 }
 
 // timeFor is how long the band's pods may take: its cap, or with none their longest grace period.
-func (b Band) timeFor(pods []*corev1.Pod) time.Duration {
+func (b Band) timeFor(pods []*corev1.Pod, given *int64) time.Duration {
 	seconds := b.GraceSeconds
 	for _, pod := range pods {
 		if b.GraceSeconds == 0 {
-			seconds = max(seconds, min(ownGrace(pod), 1<<31))
+			seconds = max(seconds, min(ptr.Deref(given, ownGrace(pod)), 1<<31))
 		}
 	}
 	return time.Duration(seconds) * time.Second

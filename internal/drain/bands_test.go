@@ -25,9 +25,9 @@ var _ = Describe("Bands", func() {
 
 	It("cap a grace period, never lengthen it, and with 0 leave it alone", func() {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(100))}}
-		Expect(Band{GraceSeconds: 60}.graceFor(pod)).To(HaveValue(BeEquivalentTo(60)))
-		Expect(Band{GraceSeconds: 600}.graceFor(pod)).To(BeNil())
-		Expect(Band{}.graceFor(pod)).To(BeNil())
-		Expect(Band{}.timeFor([]*corev1.Pod{{}, pod})).To(Equal(100 * time.Second))
+		Expect(Band{GraceSeconds: 60}.graceFor(pod, nil)).To(HaveValue(BeEquivalentTo(60)))
+		Expect(Band{GraceSeconds: 600}.graceFor(pod, nil)).To(BeNil())
+		Expect(Band{}.graceFor(pod, nil)).To(BeNil())
+		Expect(Band{}.timeFor([]*corev1.Pod{{}, pod}, nil)).To(Equal(100 * time.Second))
 	})
 })

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	kubectldrain "k8s.io/kubectl/pkg/drain"
@@ -34,9 +37,15 @@ type Options struct {
 	// Timeout is for each node, and 0 for none.
 	Timeout time.Duration
 	DryRun  cmdutil.DryRunStrategy
+	// GraceSeconds stands in for each pod's own grace period. It may be nil.
+	GraceSeconds *int64
+	// SkipWaitAfter is how long past its deletion time a pod is given up on, and 0 for never.
+	SkipWaitAfter time.Duration
+	// WaitForIdle is how long from a band's start its busy pods are left.
+	WaitForIdle time.Duration
 
-	Force, IgnoreDaemonSets, DeleteEmptyDirData bool
-	EvictDaemonSetPods, EvictSystemCritical     bool
+	Force, IgnoreDaemonSets, DeleteEmptyDirData, DisableEviction bool
+	EvictDaemonSetPods, EvictSystemCritical                      bool
 }
 
 type drainer struct {
@@ -51,7 +60,7 @@ type drainer struct {
 // It keeps no state: after any failure, a second run goes on from what the cluster shows.
 func Run(ctx context.Context, client kubernetes.Interface, names []string, options Options, out io.Writer) error {
 	d := &drainer{Options: options, client: client, out: out}
-	d.evictions = &evictions{client: client, dryRun: options.DryRun, say: d.say}
+	d.evictions = &evictions{client: client, dryRun: options.DryRun, deletes: options.DisableEviction, say: d.say, failed: sets.New[types.UID]()}
 	var nodes []*corev1.Node
 	for _, name := range names {
 		node, err := client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
@@ -75,6 +84,33 @@ func Run(ctx context.Context, client kubernetes.Interface, names []string, optio
 	return d.summarise(ctx, cordoned, err)
 }
 
+// NodeNames returns the nodes that have those labels, or else the given ones, which may be written node/NAME.
+func NodeNames(ctx context.Context, client kubernetes.Interface, given []string, selector labels.Selector) (names []string, err error) {
+	for _, each := range given {
+		kind, name, qualified := strings.Cut(each, "/")
+		if !qualified {
+			name = each
+		} else if !slices.Contains([]string{"node", "nodes", "no"}, strings.ToLower(kind)) {
+			return nil, fmt.Errorf("%q is no node; write NAME or node/NAME", each)
+		}
+		names = append(names, name)
+	}
+	if len(given) > 0 {
+		return names, nil
+	}
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	for i := range nodes.Items {
+		names = append(names, nodes.Items[i].Name)
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no node has the labels %s", selector)
+	}
+	return names, nil
+}
+
 func (d *drainer) drainInTime(ctx context.Context, node string) error {
 	if d.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -83,9 +119,9 @@ func (d *drainer) drainInTime(ctx context.Context, node string) error {
 	}
 	err := d.drainNode(ctx, node)
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("node %s: the timeout of %s has passed", node, d.Timeout)
+		err = fmt.Errorf("node %s: the timeout of %s has passed", node, d.Timeout)
 	}
-	return err
+	return errors.Join(append(d.evictions.takeFaults(), err)...)
 }
 
 func (d *drainer) say(line string) {
@@ -115,11 +151,8 @@ func (d *drainer) cordon(ctx context.Context, nodes []*corev1.Node) (cordoned []
 func (d *drainer) summarise(ctx context.Context, nodes []string, failure error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	verb := "Evicted"
-	if d.DryRun != cmdutil.DryRunNone {
-		verb = "Would evict"
-	}
-	d.say(fmt.Sprintf("%s %s; %d had gone already.", verb, text.Count(d.evictions.evicted, "pod"), d.evictions.alreadyGone))
+	verb := d.evictions.verb()
+	d.say(fmt.Sprintf("%s %s; %d had gone already.", strings.ToUpper(verb[:1])+verb[1:], text.Count(d.evictions.evicted, "pod"), d.evictions.alreadyGone))
 	var occupied []error
 	for _, node := range nodes {
 		pods, err := d.podsOn(ctx, node)
@@ -135,7 +168,7 @@ func (d *drainer) summarise(ctx context.Context, nodes []string, failure error) 
 		return errors.Join(occupied...)
 	}
 	if d.DryRun == cmdutil.DryRunNone && len(nodes) > 0 {
-		d.say("The drain stopped, and its nodes stay cordoned. Run the same command to go on, or undo it with kubectl uncordon.")
+		d.say("The drain did not finish, and its nodes stay cordoned. Run the same command to go on, or undo it with kubectl uncordon.")
 	}
 	return failure
 }
@@ -145,6 +178,8 @@ func (d *drainer) listRemaining(node string, pods []*corev1.Pod, finished bool) 
 		stays, exempt := d.exemptionOf(pod)
 		switch {
 		case exempt:
+		case d.evictions.gaveUp(pod):
+			stays = exemption{"it could not be evicted", true}
 		case d.DryRun != cmdutil.DryRunNone:
 			continue
 		case pod.DeletionTimestamp != nil:

@@ -11,6 +11,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	recordutil "k8s.io/client-go/tools/record/util"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
@@ -34,11 +36,47 @@ func (e *blockedError) Error() string { return e.cause }
 type evictions struct {
 	client kubernetes.Interface
 	dryRun cmdutil.DryRunStrategy
-	say    func(line string)
+	// deletes is true if pods are deleted, which no disruption budget holds up.
+	deletes bool
+	say     func(line string)
 
 	mutex                sync.Mutex
 	evicted, alreadyGone int
 	eventFault           sync.Once
+	// failed holds the pods that were given up on, and faults what has yet to be reported of that.
+	failed sets.Set[types.UID]
+	faults []error
+}
+
+func (e *evictions) giveUp(pod *corev1.Pod, fault error) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.failed.Insert(pod.UID)
+	e.faults = append(e.faults, fault)
+}
+
+func (e *evictions) gaveUp(pod *corev1.Pod) bool {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	return e.failed.Has(pod.UID)
+}
+
+func (e *evictions) takeFaults() (faults []error) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	faults, e.faults = e.faults, nil
+	return faults
+}
+
+func (e *evictions) verb() string {
+	done, planned := "evicted", "would evict"
+	if e.deletes {
+		done, planned = "deleted", "would delete"
+	}
+	if e.dryRun != cmdutil.DryRunNone {
+		return planned
+	}
+	return done
 }
 
 // evictor is the only place that evicts.
@@ -70,16 +108,14 @@ func (e evictor) Evict(ctx context.Context, pod *corev1.Pod, options EvictOption
 		return fmt.Errorf("evicting %s: %w", nameOf(pod), err)
 	}
 	e.count(&e.evicted)
-	verb, grace := "evicted", ownGrace(pod)
+	grace := ownGrace(pod)
 	if options.GraceSeconds != nil {
 		grace = *options.GraceSeconds
 	}
-	if e.dryRun != cmdutil.DryRunNone {
-		verb = "would evict"
-	} else {
+	if e.dryRun == cmdutil.DryRunNone {
 		e.recordEvent(ctx, pod, options)
 	}
-	e.say(fmt.Sprintf("%s: %s %s (%s; grace %ds)", options.Step, verb, nameOf(pod), options.Reason, grace))
+	e.say(fmt.Sprintf("%s: %s %s (%s; grace %ds)", options.Step, e.verb(), nameOf(pod), options.Reason, grace))
 	return nil
 }
 
@@ -94,6 +130,9 @@ func (e evictor) request(ctx context.Context, pod *corev1.Pod, options EvictOpti
 	case cmdutil.DryRunServer:
 		eviction.DeleteOptions.DryRun = []string{metav1.DryRunAll}
 	case cmdutil.DryRunNone:
+	}
+	if e.deletes {
+		return e.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *eviction.DeleteOptions)
 	}
 	// The typed client would sit out a budget's Retry-After ten times, with nothing to show.
 	return e.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).

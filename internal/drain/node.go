@@ -20,16 +20,28 @@ import (
 	"github.com/downrank/downrank/victims"
 )
 
-const (
-	retryInterval = 2 * time.Second
-	pollInterval  = 500 * time.Millisecond
-)
+const retryInterval = 2 * time.Second
+
+// nodeDrain is the drain of one node. A pod that cannot be evicted is given up on, and holds up no other.
+type nodeDrain struct {
+	*drainer
+	*podWatch
+}
 
 func (d *drainer) drainNode(ctx context.Context, node string) error {
 	pods, err := d.choose(ctx, node)
 	if err != nil {
 		return fmt.Errorf("node %s: %w", node, err)
 	}
+	watch, err := d.watch(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer watch.stop()
+	return nodeDrain{d, watch}.run(ctx, node, pods)
+}
+
+func (d nodeDrain) run(ctx context.Context, node string, pods []*corev1.Pod) error {
 	for at, band := range d.Bands {
 		for _, daemons := range []bool{false, true} {
 			step := fmt.Sprintf("%s band %d", node, band.Priority)
@@ -39,17 +51,17 @@ func (d *drainer) drainNode(ctx context.Context, node string) error {
 			members := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 				return bandOf(d.Bands, pod) != at || podinfo.IsDaemon(pod) != daemons
 			})
-			if err := d.drainBand(ctx, node, step, band, members); err != nil {
+			if err := d.drainBand(ctx, step, band, members); err != nil {
 				return err
 			}
 		}
 	}
 	// As with kubectl, only the timeout ends the wait for a pod that outstayed its band.
-	_, err = d.awaitGone(ctx, node, node, pods, time.Time{})
+	_, err := d.awaitGone(ctx, node, pods, time.Time{})
 	return err
 }
 
-func (d *drainer) drainBand(ctx context.Context, node, step string, band Band, pods []*corev1.Pod) error {
+func (d nodeDrain) drainBand(ctx context.Context, step string, band Band, pods []*corev1.Pod) error {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -64,70 +76,105 @@ func (d *drainer) drainBand(ctx context.Context, node, step string, band Band, p
 		groups[group] = append(groups[group], pod)
 	}
 	running, bandCtx := errgroup.WithContext(ctx)
+	idleBy := time.Now().Add(d.WaitForIdle)
 	for _, group := range groups {
-		running.Go(func() error { return d.drainGroup(bandCtx, d.evictions.forStep(step), band, group) })
+		running.Go(func() error { return d.drainGroup(bandCtx, d.evictions.forStep(step), band, group, idleBy) })
 	}
 	if err := running.Wait(); err != nil {
 		return err
 	}
-	left, err := d.awaitGone(ctx, node, step, pods, time.Now().Add(band.timeFor(pods)+d.Headroom))
+	left, err := d.awaitGone(ctx, step, pods, time.Now().Add(band.timeFor(pods, d.GraceSeconds)+d.Headroom))
 	if err == nil && left > 0 {
 		d.say(fmt.Sprintf("%s: past its time with %s still terminating; going on", step, text.Count(left, "pod")))
 	}
 	return err
 }
 
-// drainGroup never passes over a blocked pod, so that a tight budget is spent on the cheapest first.
-func (d *drainer) drainGroup(ctx context.Context, evictor evictor, band Band, pods []*corev1.Pod) error {
-	ordered, err := victims.Pick(pods, len(pods))
+// drainGroup passes over a busy pod, but never a blocked one, so that a tight budget is spent on the cheapest first.
+func (d nodeDrain) drainGroup(ctx context.Context, evictor evictor, band Band, pods []*corev1.Pod, idleBy time.Time) error {
+	left, err := victims.Pick(pods, len(pods))
 	if err != nil {
 		return err
 	}
 	if podinfo.Finished(pods[0]) && pods[0].DeletionTimestamp == nil {
-		ordered = pods
+		left = slices.Clone(pods)
 	}
-	for _, pod := range ordered {
-		reason := fmt.Sprintf("priority %d", podinfo.Priority(pod))
-		if cost, ranked := pod.Annotations[v1alpha1.CostAnnotation]; ranked {
-			reason += fmt.Sprintf(", cost %d", podinfo.ParseCost(cost))
+	spared := func(pod *corev1.Pod) bool { return time.Now().Before(idleBy) && d.busy(pod) }
+	for _, pod := range left {
+		if spared(pod) {
+			d.say(fmt.Sprintf("%s: %s is busy, and has up to %s to turn idle", evictor.step, nameOf(pod), d.WaitForIdle))
 		}
-		var told string
-		if err := wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
-			err := evictor.Evict(ctx, pod, EvictOptions{Reason: reason, GraceSeconds: band.graceFor(pod)})
-			blocked, isBlocked := errors.AsType[*blockedError](err)
-			if !isBlocked {
-				return true, err
-			}
-			if blocked.cause != told {
-				told = blocked.cause
-				d.say(fmt.Sprintf("%s: %s is blocked: %s", evictor.step, nameOf(pod), blocked.cause))
-			}
-			return d.DryRun != cmdutil.DryRunNone, nil
+	}
+	for len(left) > 0 {
+		var at int
+		if err := until(ctx, func() bool {
+			at = slices.IndexFunc(left, func(pod *corev1.Pod) bool { return !spared(pod) })
+			return at >= 0 || d.DryRun != cmdutil.DryRunNone
 		}); err != nil {
 			return err
+		}
+		at = max(at, 0)
+		// A pod that turns busy while a budget blocks it goes back into the line.
+		settled, err := d.evict(ctx, evictor, band, left[at], func() bool { return d.DryRun == cmdutil.DryRunNone && spared(left[at]) })
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			d.say(fmt.Sprintf("%s: giving up on %s; going on", evictor.step, nameOf(left[at])))
+			evictor.giveUp(left[at], err)
+		}
+		if settled || err != nil {
+			left = slices.Delete(left, at, at+1)
 		}
 	}
 	return nil
 }
 
+// evict asks until the pod is evicted, or is to be spared after all.
+func (d nodeDrain) evict(ctx context.Context, evictor evictor, band Band, pod *corev1.Pod, spared func() bool) (evicted bool, err error) {
+	reason := fmt.Sprintf("priority %d", podinfo.Priority(pod))
+	if cost, ranked := pod.Annotations[v1alpha1.CostAnnotation]; ranked {
+		reason += fmt.Sprintf(", cost %d", podinfo.ParseCost(cost))
+	}
+	var told string
+	err = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
+		if spared() {
+			return true, nil
+		}
+		err := evictor.Evict(ctx, pod, EvictOptions{Reason: reason, GraceSeconds: band.graceFor(pod, d.GraceSeconds)})
+		blocked, isBlocked := errors.AsType[*blockedError](err)
+		switch {
+		case !isBlocked:
+			evicted = err == nil
+			return true, err
+		case d.DryRun != cmdutil.DryRunNone:
+			return true, fmt.Errorf("%s would be blocked: %w", nameOf(pod), blocked)
+		case blocked.cause != told:
+			told = blocked.cause
+			d.say(fmt.Sprintf("%s: %s is blocked: %s", evictor.step, nameOf(pod), blocked.cause))
+		}
+		return false, nil
+	})
+	return evicted, err
+}
+
 // awaitGone returns how many of the pods are left at the deadline, which is zero for none.
-func (d *drainer) awaitGone(ctx context.Context, node, step string, pods []*corev1.Pod, deadline time.Time) (left int, err error) {
+func (d nodeDrain) awaitGone(ctx context.Context, step string, pods []*corev1.Pod, deadline time.Time) (left int, err error) {
 	if d.DryRun != cmdutil.DryRunNone {
 		return 0, nil
 	}
-	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		present, err := d.podsOn(ctx, node)
-		if err != nil {
-			return false, err
+	var told int
+	var toldAt time.Time
+	err = until(ctx, func() bool {
+		left = len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+			current := d.current(pod)
+			return current == nil || d.overdue(current) || d.evictions.gaveUp(pod)
+		}))
+		if left != told && left > 0 && time.Since(toldAt) > time.Second {
+			told, toldAt = left, time.Now()
+			d.say(fmt.Sprintf("%s: waiting for %d of %d to terminate", step, left, len(pods)))
 		}
-		present = slices.DeleteFunc(present, func(pod *corev1.Pod) bool {
-			return !slices.ContainsFunc(pods, func(awaited *corev1.Pod) bool { return awaited.UID == pod.UID })
-		})
-		if len(present) != left && len(present) > 0 {
-			d.say(fmt.Sprintf("%s: waiting for %d of %d to terminate", step, len(present), len(pods)))
-		}
-		left = len(present)
-		return left == 0 || !deadline.IsZero() && time.Now().After(deadline), nil
+		return left == 0 || !deadline.IsZero() && time.Now().After(deadline)
 	})
 	return left, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,8 @@ func (d *drainer) exemptionOf(pod *corev1.Pod) (stays exemption, exempt bool) {
 		return exemption{reason: "static or mirror pod"}, true
 	case !d.PodSelector.Matches(labels.Set(pod.Labels)):
 		return exemption{reason: "not selected by --pod-selector"}, true
+	case d.overdue(pod):
+		return exemption{reason: "terminating for longer than --skip-wait-for-delete-timeout"}, true
 	case podinfo.Finished(pod):
 	case podinfo.IsDaemon(pod) && !d.EvictDaemonSetPods:
 		return exemption{reason: "DaemonSet pod; see --evict-daemonset-pods"}, true
@@ -39,6 +42,10 @@ func (d *drainer) exemptionOf(pod *corev1.Pod) (stays exemption, exempt bool) {
 		return exemption{reason: "system-critical; see --evict-system-critical-pods", occupies: true}, true
 	}
 	return exemption{}, false
+}
+
+func (d *drainer) overdue(pod *corev1.Pod) bool {
+	return d.SkipWaitAfter > 0 && pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > d.SkipWaitAfter
 }
 
 func (d *drainer) podsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {

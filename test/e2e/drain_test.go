@@ -163,6 +163,57 @@ var _ = Describe("Draining a node", func() {
 		Expect(evictedIn(downrank("drain", "a1", "--force", "--pod-selector=app=bare").output())).To(ConsistOf(bare.Name))
 	})
 
+	It("leaves only the pod that cannot be evicted, as kubectl does, and names the cause", func() {
+		stuck := deploy("stuck", 1).names()[0]
+		second := budget("stuck", 1)
+		second.ObjectMeta = metav1.ObjectMeta{Namespace: namespace, Name: "second"}
+		Expect(admin.Create(ctx, second)).To(Succeed())
+		deploy("web", 10)
+		deploy("high", 10, priorityClass("high", 1000))
+		drained := downrank("drain", "node/a1", "--drain-priority-config=0:30,1000:30")
+		Expect(drained).To(And(HaveField("Status", 1), HaveField("Stderr", MatchRegexp(stuck+".*more than one PodDisruptionBudget"))))
+		Expect(drained.Stdout).To(And(ContainSubstring("Evicted 20 pods"), ContainSubstring(stuck+" (it could not be evicted)")))
+		Expect(on(kubectl("get", "pods", "-n", namespace, "--field-selector=spec.nodeName=a1", "-o", "name"))).To(ConsistOf("pod/" + stuck))
+	})
+
+	It("fails a server's dry run that a budget would block, and can delete past the budget with another grace period", func() {
+		pod := deploy("web", 1, slowToStop("2s", 600)).Pods()[0]
+		budget("web", 0)
+		Expect(downrank("drain", "a1", "--dry-run=server")).To(And(HaveField("Status", 1), HaveField("Stderr", ContainSubstring("would be blocked: The disruption budget web-budget"))))
+		drain := startDrain("--disable-eviction", "--grace-period=7")
+		Eventually(current(pod)).Should(HaveField("DeletionGracePeriodSeconds", HaveValue(BeEquivalentTo(7))))
+		Eventually(drain.Exited()).Should(BeClosed())
+		Expect(drain.Log()).To(ContainSubstring("Deleted 1 pod"))
+		Expect(drain.State().ExitCode()).To(BeZero())
+	})
+
+	It("picks nodes by label, and gives up waiting for a pod that is long overdue", func() {
+		addNodes(50, "a2")
+		stuck := addPod("stuck", "stuck", "a1", func(pod *corev1.PodTemplateSpec) { pod.Finalizers = []string{"example.com/hold"} })
+		DeferCleanup(func() { patch(stuck, `{"metadata":{"finalizers":null}}`) })
+		Expect(downrank("drain", "-l", corev1.LabelHostname+"=a1", "--force", "--skip-wait-for-delete-timeout=1", "--grace-period=1").output()).
+			To(ContainSubstring("stuck (terminating for longer than"))
+		Expect([]bool{isCordoned("a1"), isCordoned("a2")}).To(Equal([]bool{true, false}))
+	})
+
+	It("leaves a busy pod until it turns idle or the time is up, and lists no pods meanwhile", func() {
+		w := deploy("web", 3)
+		pods := w.Pods()
+		hint(pods[0], 1)
+		hint(pods[1], 1)
+		drain := must(cluster.StartProcess(local.Dir, binary, nil, "drain", "a1", "--kubeconfig", local.OperatorKubeconfig, "--wait-for-idle=1h"))
+		DeferCleanup(drain.Kill)
+		evicted := func() []string { return evictedIn(drain.Log()) }
+		Eventually(evicted).Should(ConsistOf(pods[2].Name))
+		lists := podLists()
+		Consistently(evicted).Should(HaveLen(1))
+		hint(pods[1], 0)
+		Eventually(evicted).Should(ConsistOf(pods[2].Name, pods[1].Name))
+		Expect(podLists()).To(Equal(lists))
+		drain.Kill()
+		Expect(downrank("drain", "a1", "--wait-for-idle=1s").output()).To(MatchRegexp(`(?s)` + pods[0].Name + ` is busy.*Evicted 1 pod`))
+	})
+
 	It("goes on to the next node when one is refused", func() {
 		addNodes(50, "a2")
 		addPod("bare", "bare", "a1")
@@ -179,6 +230,8 @@ var _ = Describe("Draining a node", func() {
 			"--drain-priority-config=0:60,0:30":                             `"0:30" repeats priority 0`,
 			"--drain-priority-config=0:60 --max-graceful-termination-sec=5": "none of the others",
 			"absent": `"absent" not found`,
+			"pod/a1": "is no node",
+			"-l a=b": "not both",
 		} {
 			Expect(downrank(on("drain a1 " + args)...)).To(And(HaveField("Status", 1), HaveField("Stderr", ContainSubstring(message))))
 		}
