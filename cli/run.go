@@ -100,7 +100,13 @@ func parseConfigMapName(value string) (types.NamespacedName, error) {
 }
 
 func newLogger(format string, verbosity int) logr.Logger {
-	options := &slog.HandlerOptions{Level: slog.Level(-verbosity)}
+	options := &slog.HandlerOptions{Level: slog.Level(-verbosity), ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		// A verbosity lies between slog's levels, and would be written as DEBUG+3.
+		if level, is := attr.Value.Any().(slog.Level); is && level < slog.LevelInfo {
+			attr.Value = slog.StringValue(slog.LevelDebug.String())
+		}
+		return attr
+	}}
 	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
 	if format == "json" {
 		handler = slog.NewJSONHandler(os.Stderr, options)
