@@ -25,7 +25,7 @@ import (
 
 var (
 	packingSeeds    = flag.Int("packing.seeds", 3, "days to play in each case of the packing part")
-	packingParallel = flag.Int("packing.parallel", 12, "clusters that the packing part runs at once; they mostly wait for Karpenter")
+	packingParallel = flag.Int("packing.parallel", 10, "clusters that the packing part runs at once; they mostly wait for Karpenter")
 	packingRelease  = flag.String("packing.release", "", "the last release's binary, whose writes the packing part compares")
 )
 
@@ -76,8 +76,12 @@ func (b *bench) packing(ctx context.Context) (*table, error) {
 				cases = append(cases, c)
 				for seed := range c.days {
 					playing.Go(func() error {
-						<-starts.C
-						return b.playPackingDay(ctx, c, seed)
+						select {
+						case <-ctx.Done():
+							return ctx.Err()
+						case <-starts.C:
+							return b.playPackingDay(ctx, c, seed)
+						}
 					})
 				}
 			}
@@ -129,7 +133,7 @@ func (c *packingCase) cells(rivals []*packingCase, result *table) []string {
 }
 
 func (b *bench) playPackingDay(ctx context.Context, c *packingCase, seed int) error {
-	return cluster.With(ctx, cluster.Options{}, func(local *cluster.Cluster) error {
+	return cluster.With(ctx, cluster.Options{SpareCPU: true}, func(local *cluster.Cluster) error {
 		day := &c.days[seed]
 		*day = packingDay{local: local, random: rand.New(rand.NewPCG(uint64(seed), 1)), rollouts: c.rollouts, created: sets.New[types.UID]()}
 		karpenter, err := local.StartKarpenter(ctx, c.consolidation)

@@ -21,10 +21,10 @@ import (
 )
 
 // demand is the part of the way from each HPA's minimum to its peak, for each step of the day.
-var demand = []float64{0, 0.35, 0.7, 1, 0.7, 0.4, 0.15, 0}
+var demand = []float64{0, 0.5, 1, 0.6, 0.25, 0}
 
 const (
-	peakStep = 3
+	peakStep = 2
 	// karpenterRound is longer than Karpenter's 10 s between looks and its 15 s of validation.
 	karpenterRound = 32 * time.Second
 	// settleTime outlasts the policy's settle.

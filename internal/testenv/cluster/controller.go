@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/downrank/downrank/internal/testenv/programs"
@@ -52,5 +53,5 @@ func (c *Cluster) StartController(ctx context.Context, controller Controller) (*
 			return nil, err
 		}
 	}
-	return StartProcess(c.Dir, program, append(controller.Env, "KUBECONFIG="+c.OperatorKubeconfig), controller.Args...)
+	return StartProcess(c.Dir, program, slices.Concat(c.env, controller.Env, []string{"KUBECONFIG=" + c.OperatorKubeconfig}), controller.Args...)
 }
