@@ -94,11 +94,11 @@ func decode[O any, P interface {
 }](object []byte, namespaced bool, use func(P) error) error {
 	plain, err := unmarshal[O](object)
 	decoded := P(plain)
-	if err != nil {
-		return fmt.Errorf("%s: %w", cmp.Or(text.Shorten(decoded.GetName(), 253), "with no name"), err)
-	}
 	if decoded.GetName() == "" {
-		return errors.New("has no name; it may be cut off")
+		return cmp.Or(err, errors.New("has no name; it may be cut off"))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", text.Shorten(decoded.GetName(), 253), err)
 	}
 	if namespaced {
 		decoded.SetNamespace(cmp.Or(decoded.GetNamespace(), metav1.NamespaceDefault))
