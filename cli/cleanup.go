@@ -20,10 +20,11 @@ func newCleanup() *cobra.Command {
 		Example: `  downrank cleanup --all-namespaces --dry-run
   downrank cleanup --namespace shop`,
 	}
-	var allNamespaces, dryRun bool
+	var allNamespaces, dryRun, deleteCRDs bool
 	var writeQPS float64
 	command.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "Clean all namespaces")
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "Count what would be removed")
+	command.Flags().BoolVar(&deleteCRDs, "delete-crds", false, "Also delete Downrank's CRDs, and with them every team's RankingProfiles")
 	command.Flags().Float64Var(&writeQPS, "write-qps", 100, "Most writes per second")
 	connection := addConnection(command, true)
 	command.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
@@ -31,6 +32,9 @@ func newCleanup() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if !(writeQPS > 0) {
 			return errors.New("--write-qps must be a number above 0")
+		}
+		if deleteCRDs && !allNamespaces {
+			return errors.New("--delete-crds needs --all-namespaces, since it deletes the objects of all")
 		}
 		cluster, err := connection.connect()
 		if err != nil {
@@ -48,7 +52,10 @@ func newCleanup() *cobra.Command {
 				return err
 			}
 		}
-		return clean(command, cleaner)
+		if err := clean(command, cleaner); err != nil || !deleteCRDs {
+			return err
+		}
+		return cleanCRDs(command, cleaner)
 	}
 	return command
 }
@@ -81,4 +88,14 @@ func clean(command *cobra.Command, cleaner *cleanup.Cleaner) error {
 		counts("pod", cleaner.Pods), counts("PodGroupCost", cleaner.PodGroupCosts),
 		counts("Lease", func(ctx context.Context) (cleanup.Tally, error) { return cleaner.DeleteLeases(ctx, free) }), text.Escape(scope))
 	return errors.Join(append(faults, err)...)
+}
+
+func cleanCRDs(command *cobra.Command, cleaner *cleanup.Cleaner) error {
+	crds, profiles, err := cleaner.CRDs(command.Context())
+	if err != nil {
+		return err
+	}
+	verb := map[bool]string{false: "Removed", true: "Would remove"}[cleaner.DryRun]
+	_, err = fmt.Fprintf(command.OutOrStdout(), "%s %s, with %s.\n", verb, text.Count(crds, "CRD"), text.Count(profiles, "RankingProfile"))
+	return err
 }

@@ -81,6 +81,11 @@ var _ = Describe("With no cluster", func() {
 		Entry(nil, "explain web -f cli/example.yaml", "is not KIND/NAME"),
 		Entry(nil, "explain deploy/web -f cli/example.yaml --to 9", "--to must be from 0 to 8"),
 		Entry(nil, "run --policy-configmap downrank", "is not NAMESPACE/NAME"),
+		Entry(nil, "drain", "Usage:"),
+		Entry(nil, "drain --selector=", "name at least one node"),
+		Entry(nil, "validate", "Usage:"),
+		Entry("a control character", "plan -f \x1b[2J", `\x1b[2J: no such file`),
+		Entry(nil, "cleanup --delete-crds", "needs --all-namespaces"),
 		Entry(nil, "run --namespaces=", "--namespaces is empty"),
 		Entry(nil, "run --write-qps=0", "must be a number above 0"),
 	)
