@@ -259,6 +259,13 @@ spec:
       expression: oldObject.metadata.?annotations.orValue({})
     - name: after
       expression: object.metadata.?annotations.orValue({})
+    # OpenShift's admission may rewrite these two in any update of a pod, whoever sends it.
+    - name: free
+      expression: 'variables.keys + ["openshift.io/scc", "security.openshift.io/validated-scc-subject-type"]'
+    - name: managersBefore
+      expression: dyn(oldObject.metadata).?managedFields.orValue([])
+    - name: managersAfter
+      expression: dyn(object.metadata).?managedFields.orValue([])
   matchConditions:
     - name: operator
       expression: "request.userInfo.username == \"system:serviceaccount:downrank-system:downrank\""
@@ -269,9 +276,17 @@ spec:
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?generateName == oldObject.metadata.?generateName &&
-        variables.after.all(key, key in variables.keys || variables.before[?key] == variables.after[?key]) &&
-        variables.before.all(key, key in variables.keys || key in variables.after)
+        variables.after.all(key, key in variables.free || variables.before[?key] == variables.after[?key]) &&
+        variables.before.all(key, key in variables.free || key in variables.after)
       message: Downrank may change only its own two annotations
+      reason: Forbidden
+    # An honest write changes only who manages annotations. From ten managers on, it may also make the API server merge the oldest.
+    - expression: >-
+        size(variables.managersBefore) >= 10 ? size(variables.managersAfter) >= 9 :
+        variables.managersBefore.all(old, old.?fieldsV1.orValue({}).all(part, old.fieldsV1[part].all(field,
+          field == "f:annotations" || variables.managersAfter.exists(kept,
+            kept.?manager == old.?manager && kept.?fieldsV1[?part][?field] == old.?fieldsV1[?part][?field]))))
+      message: Downrank may change only its own two annotations, and not who manages other fields
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

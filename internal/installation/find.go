@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -111,6 +112,9 @@ func (o *Operator) uses(lease *coordinationv1.Lease) bool {
 func operatorOf(deployment *appsv1.Deployment) *Operator {
 	for _, container := range deployment.Spec.Template.Spec.Containers {
 		args := slices.Concat(container.Command, container.Args)
+		for i := range args {
+			args[i] = expand(args[i], container.Env, deployment.Namespace)
+		}
 		at := slices.Index(args, "run")
 		if at < 0 {
 			continue
@@ -132,6 +136,19 @@ func operatorOf(deployment *appsv1.Deployment) *Operator {
 		return operator
 	}
 	return nil
+}
+
+// expand fills in the variables whose values are known without the pod, as the kubelet would.
+func expand(arg string, variables []corev1.EnvVar, namespace string) string {
+	for _, variable := range variables {
+		switch from := variable.ValueFrom; {
+		case from == nil:
+			arg = strings.ReplaceAll(arg, "$("+variable.Name+")", variable.Value)
+		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
+			arg = strings.ReplaceAll(arg, "$("+variable.Name+")", namespace)
+		}
+	}
+	return arg
 }
 
 // nameFrom returns zero for all but NAMESPACE/NAME.

@@ -50,7 +50,7 @@ func chartArgs(releaseNamespace string) (args []string) {
 	Expect(admin.Get(ctx, client.ObjectKey{Namespace: releaseNamespace, Name: "downrank"}, deployment)).To(Succeed())
 	for _, arg := range deployment.Spec.Template.Spec.Containers[0].Args[1:] {
 		if !strings.Contains(arg, "bind-address") {
-			args = append(args, arg)
+			args = append(args, strings.ReplaceAll(arg, "$(POD_NAMESPACE)", releaseNamespace))
 		}
 	}
 	return args
@@ -74,12 +74,10 @@ var _ = Describe("The chart", func() {
 	const account = systemNamespace + ":downrank"
 	BeforeEach(func() { addGrid(1) })
 
-	It("makes two pods that pass restricted pod security", func() {
-		Eventually(func() []corev1.Pod {
-			pods := &corev1.PodList{}
-			Expect(admin.List(ctx, pods, client.InNamespace(systemNamespace))).To(Succeed())
-			return pods.Items
-		}).Should(HaveLen(2))
+	It("makes pods that pass restricted pod security", func() {
+		// They are never scheduled, so a rollout that an earlier spec began keeps a third.
+		Eventually(func() int { return len(on(kubectl("get", "pods", "-n", systemNamespace, "-o", "name"))) }).Should(BeNumerically(">=", 2))
+		Expect(kubectl("get", "deployment/downrank", "-n", systemNamespace, "-o", "jsonpath={.status.conditions}")).NotTo(ContainSubstring("ReplicaFailure"))
 	})
 
 	It("grants no more than the operator needs", func() {
@@ -99,10 +97,21 @@ var _ = Describe("The chart", func() {
 			`{"spec":{"containers":[{"name":"main","image":"example.invalid/other"}]}}`, `{"spec":{"activeDeadlineSeconds":1}}`,
 			`{"metadata":{"labels":{"app":"other"}}}`, `{"metadata":{"annotations":{"new":"x"}}}`, `{"metadata":{"annotations":{"other":"x"}}}`,
 			`{"metadata":{"annotations":{"other":null}}}`, `{"metadata":{"finalizers":["example.com/x"]}}`,
+			`{"metadata":{"managedFields":[{}]}}`, `{"metadata":{"annotations":{"openshift.io/required-scc":"privileged"}}}`,
+			`{"metadata":{"managedFields":[{"manager":"kubelet","operation":"Update","apiVersion":"v1","fieldsType":"FieldsV1","fieldsV1":{"f:status":{"f:phase":{}}}}]}}`,
 		} {
 			Eventually(func() error { return tryPatch(accountToken, pod, body) }).Should(MatchError(ContainSubstring("only its own two annotations")), body)
 		}
-		Expect(tryPatch(accountToken, pod, `{"metadata":{"annotations":{"controller.kubernetes.io/pod-deletion-cost":"5","downrank.dev/written-cost":"5"}}}`)).To(Succeed())
+		const honest = `{"metadata":{"annotations":{"controller.kubernetes.io/pod-deletion-cost":"5","downrank.dev/written-cost":"5"}}}`
+		Expect(tryPatch(accountToken, pod, honest)).To(Succeed())
+		Expect(tryPatch(accountToken, pod, `{"metadata":{"annotations":{"openshift.io/scc":"restricted-v2","security.openshift.io/validated-scc-subject-type":"user"}}}`)).To(Succeed())
+
+		By("writing past the number of managers at which the API server merges the oldest")
+		for i := range 12 {
+			kubectl("label", "pod", "-n", namespace, pod.Name, fmt.Sprint("label-", i, "=x"), fmt.Sprint("--field-manager=manager-", i))
+			Expect(tryPatch(accountToken, pod, honest)).To(Succeed())
+		}
+		Expect(tryPatch(accountToken, pod, `{"metadata":{"managedFields":[{}]}}`)).To(MatchError(ContainSubstring("who manages")))
 	})
 
 	It("can keep everyone else from changing a ranked pod's cost, through pods/status too", func() {
@@ -220,7 +229,7 @@ var _ = Describe("The chart", func() {
 		}
 	})
 
-	It("is uninstalled, and with cleanup leaves nothing behind but other people's costs", func() {
+	It("is uninstalled with its CRDs kept, and with cleanup leaves nothing behind but other people's costs", func() {
 		o, w := launch(binary, accountKubeconfig, chartArgs(systemNamespace)...).ready(), deploy("web", 4)
 		elsewhere := workload{must(local.Deploy(ctx, newNamespace(), "web", 2))}.await(2)
 		o.settle(w, elsewhere)
@@ -232,7 +241,9 @@ var _ = Describe("The chart", func() {
 		rehearsal := downrank("cleanup", "-n", namespace, "--dry-run")
 		Expect(rehearsal.output()).To(HavePrefix("Would remove the annotations of 4 pods, 1 PodGroupCost and 0 Leases"))
 		Expect(rehearsal.Stderr).To(ContainSubstring("an operator still holds Lease downrank-system/downrank"))
+		Expect(downrank("cleanup", "-A", "--dry-run", "--delete-crds").Stderr).To(ContainSubstring("the CRDs stay, since an operator still holds"))
 		Expect(w.marked()).To(HaveLen(4))
+		rankingProfile("own").set(selecting("none") + "optOut: true")
 
 		o.Signal(syscall.SIGTERM)
 		Expect(downrank("cleanup", "-n", namespace)).To(Equal(result{Stdout: fmt.Sprintf("Removed the annotations of 4 pods, 1 PodGroupCost and 0 Leases in namespace %s.\n", namespace)}))
@@ -240,6 +251,8 @@ var _ = Describe("The chart", func() {
 		DeferCleanup(installChart, "")
 		helm("uninstall", "downrank", "--namespace", systemNamespace)
 		Expect(downrank("cleanup", "--all-namespaces").output()).To(ContainSubstring("1 Lease in all namespaces"))
+		Expect(kubectl("get", "rankingprofiles", "-n", namespace, "-o", "name")).To(ContainSubstring("/own"))
+		Expect(downrank("cleanup", "--all-namespaces", "--delete-crds").output()).To(ContainSubstring("Removed 2 CRDs, with 1 RankingProfile."))
 		Eventually(elsewhere.marked).Should(BeEmpty())
 		Expect(w.costs()).To(Equal(map[string]int32{foreign.Name: -2}))
 		Eventually(func() string {
@@ -250,8 +263,31 @@ var _ = Describe("The chart", func() {
 })
 
 var _ = Describe("The kustomize base", func() {
-	It("is accepted by the API server", func() {
-		Expect(kubectl("apply", "--server-side", "--force-conflicts", "--dry-run=server", "-k", filepath.Join(root, "config/default"))).To(ContainSubstring("deployment.apps/downrank"))
+	It("works under an overlay with another namespace, confines that account, and is removed without its CRDs", func() {
+		addGrid(1)
+		overlay, own := GinkgoT().TempDir(), "overlaid"
+		base := must(filepath.Rel(overlay, filepath.Join(root, "config/default")))
+		Expect(os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), fmt.Appendf(nil, "namespace: %s\nresources: [%s]\n", own, base), 0o600)).To(Succeed())
+		// The two installs name their cluster-wide objects alike.
+		helm("uninstall", "downrank", "--namespace", systemNamespace)
+		DeferCleanup(installChart, "")
+		kubectl("apply", "--server-side", "--force-conflicts", "-k", overlay)
+		remove := func() {
+			kubectl("delete", "-k", overlay, "--ignore-not-found", "-l", "app.kubernetes.io/name=downrank")
+		}
+		DeferCleanup(kubectl, "delete", "leases", "-n", own, "--all")
+		DeferCleanup(remove)
+
+		token, kubeconfig, err := local.Account(ctx, own, "downrank")
+		Expect(err).NotTo(HaveOccurred())
+		w := deploy("web", 3)
+		Eventually(func() error { return tryPatch(token, w.Pods()[0], `{"metadata":{"labels":{"a":"b"}}}`) }).Should(MatchError(ContainSubstring("only its own two annotations")))
+		o := launch(binary, kubeconfig, chartArgs(own)...).ready()
+		o.settle(w)
+		Expect(downrank("status").output()).To(ContainSubstring("ConfigMap overlaid/downrank, valid"))
+		o.Kill()
+		remove()
+		Expect(kubectl("get", "crds,deployments,clusterroles", "-A", "-o", "name")).To(And(ContainSubstring("podgroupcosts.downrank.dev"), Not(ContainSubstring("/downrank"))))
 	})
 })
 

@@ -56,8 +56,11 @@ func ofKind(manifests, kind string) []string {
 }
 
 var _ = Describe("The chart", func() {
-	It("agrees with the kustomize base", func(ctx SpecContext) {
-		base := must(programs.Output(ctx, root, must(programs.Kubernetes(ctx))["kubectl"], "kustomize", "config/default"))
+	It("agrees with the kustomize base, but for the two places that name no namespace there", func(ctx SpecContext) {
+		base := strings.NewReplacer(
+			"$(POD_NAMESPACE)", "downrank-system", `.matches("^system:serviceaccount:[^:]+:downrank$")`, ` == "system:serviceaccount:downrank-system:downrank"`,
+			"        - name: POD_NAMESPACE\n          valueFrom:\n            fieldRef:\n              fieldPath: metadata.namespace\n", "",
+		).Replace(must(programs.Output(ctx, root, must(programs.Kubernetes(ctx))["kubectl"], "kustomize", "config/default")))
 		Expect(objects(base)).To(And(HaveLen(16), Equal(objects(read("config/default/namespace.yaml")+must(render())))))
 	})
 
@@ -74,8 +77,22 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "metrics.k8s.io", `--set-json=policy.profiles=[{"name": "p", "rankers": [{"name": "ResourceUsage", "weight": 0.5}]}]`),
 		Entry(nil, "metrics.k8s.io", "--set-json=policy.tenants={}"),
 		Entry(nil, "resources: [leases], verbs: [list]", "--set=policy.tenants.rankers={LeaseHolder}"),
+		Entry(nil, "horizontalpodautoscalers", "--values=config/samples/values/pack-nodes.yaml"),
 		Entry(nil, "watch, patch]", "--set=dryRun=true"),
 		Entry(nil, "tokenreviews", "--set=namespaces={shop}"),
+	)
+
+	DescribeTable("has Prometheus scrape with a token", func(fromSecret bool, args ...string) {
+		rendered := must(render(append(args, "--set=metrics.serviceMonitor.enabled=true")...))
+		monitor := ofKind(rendered, "ServiceMonitor")[0]
+		Expect(strings.Contains(monitor, "bearerTokenFile")).To(Equal(!fromSecret))
+		Expect(strings.Contains(monitor, `"credentials":{"key":"token","name":"downrank-scraper"}`)).To(Equal(fromSecret))
+		Expect(len(ofKind(rendered, "Secret")) == 1 && strings.Contains(rendered, "nonResourceURLs")).To(Equal(fromSecret))
+	},
+		Entry("from its own file by default", false),
+		Entry("from a Secret on OpenShift", true, "--api-versions=security.openshift.io/v1"),
+		Entry("from a Secret on request", true, "--set=metrics.serviceMonitor.ownToken=true"),
+		Entry("from its file on request", false, "--api-versions=security.openshift.io/v1", "--set=metrics.serviceMonitor.ownToken=false"),
 	)
 
 	It("grants nothing for a ranker that is off", func() {

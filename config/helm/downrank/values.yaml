@@ -102,6 +102,9 @@ metrics:
     enabled: false
     labels: {}
     interval: 30s
+    # Scrape with the token of an account that may only read metrics, and not with Prometheus' own token file,
+    # which OpenShift's user-workload monitoring refuses. auto is true on OpenShift.
+    ownToken: auto
     tlsConfig:
       insecureSkipVerify: true
   prometheusRule:

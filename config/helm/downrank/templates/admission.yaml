@@ -41,6 +41,13 @@ spec:
 {{- if .Values.admissionPolicies.confineOperator }}
 {{- $name := printf "%s-confine-operator" (include "downrank.uniqueName" .) }}
 {{- include "downrank.admissionPolicy" (dict "root" . "name" $name) }}
+    # OpenShift's admission may rewrite these two in any update of a pod, whoever sends it.
+    - name: free
+      expression: 'variables.keys + ["openshift.io/scc", "security.openshift.io/validated-scc-subject-type"]'
+    - name: managersBefore
+      expression: dyn(oldObject.metadata).?managedFields.orValue([])
+    - name: managersAfter
+      expression: dyn(object.metadata).?managedFields.orValue([])
   matchConditions:
     - name: operator
       expression: {{ printf "request.userInfo.username == %s" (toJson $operator) | toJson }}
@@ -51,9 +58,17 @@ spec:
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?generateName == oldObject.metadata.?generateName &&
-        variables.after.all(key, key in variables.keys || variables.before[?key] == variables.after[?key]) &&
-        variables.before.all(key, key in variables.keys || key in variables.after)
+        variables.after.all(key, key in variables.free || variables.before[?key] == variables.after[?key]) &&
+        variables.before.all(key, key in variables.free || key in variables.after)
       message: Downrank may change only its own two annotations
+      reason: Forbidden
+    # An honest write changes only who manages annotations. From ten managers on, it may also make the API server merge the oldest.
+    - expression: >-
+        size(variables.managersBefore) >= 10 ? size(variables.managersAfter) >= 9 :
+        variables.managersBefore.all(old, old.?fieldsV1.orValue({}).all(part, old.fieldsV1[part].all(field,
+          field == "f:annotations" || variables.managersAfter.exists(kept,
+            kept.?manager == old.?manager && kept.?fieldsV1[?part][?field] == old.?fieldsV1[?part][?field]))))
+      message: Downrank may change only its own two annotations, and not who manages other fields
       reason: Forbidden
 {{- include "downrank.admissionBinding" (dict "root" . "name" $name) }}
 {{- end }}

@@ -31,8 +31,35 @@ spec:
     - port: metrics
       scheme: https
       interval: {{ quote .interval }}
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       tlsConfig: {{- toYaml .tlsConfig | nindent 8 }}
+{{- $ownToken := ternary (toString .ownToken) "auto" (hasKey . "ownToken") }}
+{{- if or (eq $ownToken "true") (and (eq $ownToken "auto") ($.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+{{- $scraper := printf "%s-scraper" $name }}
+      authorization:
+        credentials: {name: {{ $scraper }}, key: token}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $scraper }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- toYaml $labels | nindent 4 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: {{ $scraper }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- toYaml $labels | nindent 4 }}
+  annotations: {kubernetes.io/service-account.name: {{ $scraper }}}
+{{- if $.Values.rbac.create }}
+{{- include "downrank.role" (dict "root" $ "name" (printf "%s-scraper" (include "downrank.uniqueName" $)) "accounts" (list (dict "namespace" $.Release.Namespace "name" $scraper)) "rules" "- {nonResourceURLs: [/metrics], verbs: [get]}") }}
+{{- end }}
+{{- else }}
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+{{- end }}
 {{- end }}
 {{- end }}
 {{- if .Values.metrics.prometheusRule.enabled }}
