@@ -17,7 +17,7 @@ type ScaleTarget struct{ Namespace, Kind, Name string }
 // AutoscalerOf returns an HPA's record. Version 1 is the smallest form, and later ones spell these fields alike.
 func AutoscalerOf(hpa *autoscalingv1.HorizontalPodAutoscaler) *Autoscaler {
 	target := hpa.Spec.ScaleTargetRef
-	return &Autoscaler{ScaleTarget{intern(hpa.Namespace), intern(target.Kind), target.Name}, ptr.Deref(hpa.Spec.MinReplicas, 1), hpa.Spec.MaxReplicas}
+	return &Autoscaler{ScaleTarget{intern(hpa.Namespace), intern(target.Kind), target.Name}, max(0, ptr.Deref(hpa.Spec.MinReplicas, 1)), hpa.Spec.MaxReplicas}
 }
 
 func (k GroupKey) scaleTarget() ScaleTarget {
@@ -34,7 +34,7 @@ func (x *Index) SetAutoscalers(all []*Autoscaler) {
 	}
 	x.update(func(caused *effects) {
 		for shape := range x.shapes {
-			if target := x.workloadOf(GroupOf(shape)).scaleTarget(); (next[target] == nil) != (x.autoscalers[target] == nil) {
+			if target := x.workloadOf(GroupOf(shape)).scaleTarget(); !ptr.Equal(next[target], x.autoscalers[target]) {
 				caused.touch(shape, Membership)
 			}
 		}

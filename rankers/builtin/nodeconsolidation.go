@@ -71,7 +71,7 @@ func (s *consolidationSimulation) Remove(pod int, reclassed func(int)) {
 
 // stays goes by the group's own kind of scaling: to one that has an HPA, workloads without one stand still.
 func (s *consolidationSimulation) stays(node packing.Standing) bool {
-	return node.Current && (node.Fixed > 0 || node.Kept || node.Steady > 0 && s.autoscaled)
+	return node.Current && (node.Blocked && !node.OneGroup || node.Fixed > 0 || node.Kept || node.Steady > 0 && s.autoscaled)
 }
 
 // worsened returns the first soft constraint that the pod's removal breaks or breaks further, or nil.
@@ -115,6 +115,8 @@ func (s *consolidationSimulation) Reason(pod int) string {
 	switch {
 	case !node.Current:
 		what = "has drifted, so Karpenter will replace it"
+	case node.Blocked && !node.OneGroup:
+		what = "has a pod that an autoscaler may not evict"
 	case node.Fixed > 0:
 		what = fmt.Sprintf("has about %d%% taken by pods that no scale-down removes, and nodes with less go first", packing.Percent(node.Fixed))
 	case node.Kept:

@@ -79,6 +79,13 @@ var _ = Describe("NodeConsolidation", func() {
 		Expect(w.left(model.Web, 6)).To(Equal(on("a1 a1 a1 a4 a4 a4")))
 	})
 
+	It("leaves for last a node that another workload's marked pods are likely to keep", func() {
+		w.Place(model.Web, on("a1 a2"))
+		w.Place("marked", on("a1 a1"), unsafeToEvict)
+		w.Place("db", on("a2"), stateful)
+		Expect(w.left(model.Web, 1)).To(Equal(on("a1")))
+	})
+
 	It("opens the largest block of GPUs", func() {
 		for node, gpus := range map[string]string{"a1": "4", "a2": "8"} {
 			w.ChangeNode(node, func(node *corev1.Node) { node.Status.Allocatable[gpu] = resource.MustParse(gpus) })
@@ -147,10 +154,11 @@ var _ = Describe("NodeConsolidation", func() {
 	DescribeTable("judges a day-old pod as the autoscalers do", func(blocksClusterAutoscaler, blocksKarpenter bool, options ...fixture.PodOption) {
 		w.Place(model.Web, on("a1 a2"))
 		w.Place("db", on("a2 a2"), stateful)
+		survivor := map[bool]string{true: "a1", false: "a2"}
 		w.Place("it", on("a1"), append([]fixture.PodOption{stateful}, options...)...)
-		Expect(w.left(model.Web, 1)[0] == "a1").To(Equal(blocksClusterAutoscaler))
+		Expect(w.left(model.Web, 1)).To(ConsistOf(survivor[blocksClusterAutoscaler]))
 		w.ChangeNode("a1", label("karpenter.sh/nodepool", "default"))
-		Expect(w.left(model.Web, 1)[0] == "a1").To(Equal(blocksKarpenter))
+		Expect(w.left(model.Web, 1)).To(ConsistOf(survivor[blocksKarpenter]))
 	},
 		Entry("plain", false, false),
 		Entry("not safe to evict", true, false, unsafeToEvict),

@@ -276,7 +276,8 @@ spec:
                           type: string
                         pools:
                           description: 'For NodePools: The pools, the one to keep
-                            longest first. A node is in the first that selects it.'
+                            longest first. Each has a node selector, and may have
+                            maxPods.'
                           items:
                             properties:
                               maxPods:
