@@ -172,7 +172,9 @@ var _ = Describe("Reading a snapshot", func() {
 			Entry("a list that is cut off in its first pod", "more.json", list(pods)[:200], "cut off"),
 			Entry("one that is cut off before any kind", "pods/shop.json", `{"items": [{"meta`, "cut off"),
 			Entry("a YAML list that is cut off between pods", "more.yaml", strings.Split(asYAML(list(pods)), "kind: List")[0], "cut off"),
-			Entry("kubectl's error in place of the pods", "search/pods.json", "Error from server (Forbidden)\n", "kubectl failed"),
+			Entry("kubectl's error in place of the pods", "team.json", "Error from server (Forbidden)\n", "kubectl failed"),
+			Entry("pods with no kind", "pods/shop.json", `[{"metadata": {"name": "p"}}]`, "has no kind"),
+			Entry("compressed pods", "pods.json.gz", "\x1f\x8b\x08", "is an archive"),
 		)
 	})
 
@@ -209,6 +211,8 @@ items:
 		Entry("of kubectl's error in YAML", "kind: List\nitems:\n- kind: Service\nerror: EOF\n", "line 4: kubectl failed here"),
 		Entry("of kubectl's error alone", "Error from server (Forbidden): no\n", "line 1: kubectl failed here"),
 		Entry("of a cut-off log", list(everything)+"==== START logs for container c of pod a/b ====\ntext", "is cut off, and with it any later namespace"),
+		Entry("of a template", "kind: Pod\nmetadata:\n  name: {{ .Name }}\n", "line 3: a key is not plain text"),
+		Entry("of a wrong amount", `{"kind": "Node", "status": {"allocatable": {"cpu": "many"}}}`, "not of a form such as 500m"),
 		Entry("of a zip file", "PK\x03\x04", "is an archive"),
 		Entry("of a tar file", strings.Repeat("x", 257)+"ustar", "is an archive"),
 		Entry("of documents joined without a marker", asYAML(nodes[0])+asYAML(nodes[1]), "put a line with --- between documents"),

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/downrank/downrank/api/v1alpha1"
@@ -96,6 +97,9 @@ func unmarshal[O any](object []byte) (*O, error) {
 func inPlainWords(err error) error {
 	if wrong, is := errors.AsType[*time.ParseError](err); is {
 		return fmt.Errorf("%q is no time such as 2026-01-31T09:00:00Z", text.Shorten(wrong.Value, 60))
+	}
+	if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrNumeric) || errors.Is(err, resource.ErrSuffix) {
+		return errors.New("the amount of a resource is not of a form such as 500m or 2Gi")
 	}
 	wrong, is := errors.AsType[*json.UnmarshalTypeError](err)
 	if !is {

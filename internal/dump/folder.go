@@ -14,6 +14,9 @@ import (
 // readKind finds the kinds that an order depends on, in a file that does not parse.
 var readKind = regexp.MustCompile(`kind"?:\s*"?(Pod|Node|Namespace|ReplicaSet|ReplicationController|Deployment|HorizontalPodAutoscaler|RankingProfile)(List)?\b`)
 
+// packedList names a compressed file that must not be passed over.
+var packedList = regexp.MustCompile(`(^|/)(pods|nodes)(/[^/]+)?\.(json|ya?ml)\.(gz|bz2|xz|zst|zip)$`)
+
 func (d *Dump) readFolder(path string) error {
 	return fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
@@ -23,7 +26,7 @@ func (d *Dump) readFolder(path string) error {
 			return fs.SkipDir
 		case hidden || entry.IsDir():
 			return nil
-		case !slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))):
+		case !slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))) && !packedList.MatchString(name):
 			d.PassedOver++
 			return nil
 		}
@@ -35,12 +38,12 @@ func (d *Dump) readFolder(path string) error {
 func (d *Dump) readInFolder(path string) error {
 	objects, needed := d.objects, d.pods+d.nodes
 	err := d.readFile(path)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || err != nil && d.pods+d.nodes > needed {
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || errors.Is(err, errKubectl) || err != nil && d.pods+d.nodes > needed {
 		return err
 	}
-	stem := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	stem, _, _ := strings.Cut(filepath.Base(path), ".")
 	namedSo := slices.ContainsFunc([]string{stem, filepath.Base(filepath.Dir(path))}, func(name string) bool { return name == "pods" || name == "nodes" })
-	wellFormed := errors.Is(err, errNoKind) || errors.Is(err, errNoObject)
+	wellFormed := errors.Is(err, errNoKind) && !namedSo || errors.Is(err, errNoObject)
 	if err != nil && !wellFormed && (namedSo || readKind.Match(d.head)) {
 		return err
 	}

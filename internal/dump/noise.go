@@ -31,6 +31,8 @@ var (
 	failure  = regexp.MustCompile(`^(Error from server|error: |Unable to connect to the server|The connection to the server)`)
 )
 
+var errKubectl = errors.New("kubectl failed here, so objects are missing")
+
 func (n *kubectlNoise) Read(into []byte) (filled int, err error) {
 	for filled < len(into) && (len(n.unread) > 0 || n.err == nil) {
 		if len(n.unread) == 0 {
@@ -65,7 +67,7 @@ func (n *kubectlNoise) next() {
 	case logStart.Match(part):
 		n.blanking, n.logLine, n.logEnd = true, n.line, append([]byte("==== END "), logStart.FindSubmatch(part)[1]...)
 	case failure.Match(part):
-		n.err = atLine(n.line, fmt.Errorf("kubectl failed here, so objects are missing: %s", text.Shorten(string(bytes.TrimSpace(part)), 200)))
+		n.err = atLine(n.line, fmt.Errorf("%w: %s", errKubectl, text.Shorten(string(bytes.TrimSpace(part)), 200)))
 		return
 	default:
 		n.blanking = remark.Match(part)

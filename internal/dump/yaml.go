@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	yamlv2 "go.yaml.in/yaml/v2"
+	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -200,10 +201,25 @@ type yamlError struct {
 
 // Error parses the part again below as many empty lines as it has above it, so that the parser names the file's line.
 func (e *yamlError) Error() string {
-	placed := append(bytes.Repeat([]byte("\n"), max(0, e.firstLine-1)), e.source...)
-	err := text.CheckAliases(placed, maxObjectSize)
-	if err == nil {
-		_, err = yaml.YAMLToJSONStrict(placed)
+	var root yamlv3.Node
+	if err := yamlv3.Unmarshal(append(bytes.Repeat([]byte("\n"), max(0, e.firstLine-1)), e.source...), &root); err != nil {
+		return fmt.Sprintf("the YAML from line %d on is not valid, or is cut off (%s)", e.firstLine, text.Shorten(err.Error(), 200))
 	}
-	return fmt.Sprintf("the YAML from line %d on is not valid, or is cut off (%s)", e.firstLine, text.Shorten(fmt.Sprint(err), 200))
+	if line := oddKeyLine(&root); line > 0 {
+		return fmt.Sprintf("line %d: a key is not plain text, as in a template that was not rendered", line)
+	}
+	return fmt.Sprintf("the YAML from line %d on holds a value that JSON has no form for", e.firstLine)
+}
+
+// oddKeyLine returns the line of the first key that JSON cannot have, or 0.
+func oddKeyLine(node *yamlv3.Node) int {
+	for i, child := range node.Content {
+		if node.Kind == yamlv3.MappingNode && i%2 == 0 && (child.Kind != yamlv3.ScalarNode || child.Tag == "!!null") {
+			return child.Line
+		}
+		if line := oddKeyLine(child); line > 0 {
+			return line
+		}
+	}
+	return 0
 }
