@@ -99,9 +99,11 @@ func (p *Page) summary(r *Report, worst []exposure) {
 			zones++
 		}
 	}
-	if len(worst) == 0 {
+	// Risks are found for each group alone, and a scale-down of all at once can show more.
+	together := r.ScaleDown != nil && r.ScaleDown.Outcomes[0].ZonesLost.Most+r.ScaleDown.Outcomes[0].ConstraintsBroken.Most > 0
+	if len(worst) == 0 && !together {
 		p.line(bold, "No ranked workload is at risk in stock Kubernetes.")
-	} else {
+	} else if len(worst) > 0 {
 		var parts []string
 		if zones > 0 {
 			parts = append(parts, text.Count(zones, "workload")+" could lose a zone")
@@ -122,7 +124,7 @@ func (p *Page) risks(look style, title string, risks []exposure) {
 		if each.MinReplicas != nil {
 			bounds = fmt.Sprint(*each.MinReplicas, "-", *each.MaxReplicas)
 		}
-		rows = append(rows, cells(each.Namespace, each.Workload, each.PodCount, bounds, each.AtSize, each.Risk.Message))
+		rows = append(rows, cells(each.Namespace, each.Workload, each.PodCount, bounds, each.AtSize, each.Message))
 	}
 	p.section(look, title, cells("NAMESPACE", "WORKLOAD", "PODS", "HPA", "SCALED TO", "IT COULD"), rows)
 }

@@ -24,7 +24,7 @@ func (p *Page) whatIf(result *whatif.Result, wide bool) {
 	}
 	head := cells("")
 	for _, outcome := range result.Outcomes {
-		head.cells = append(head.cells, sideName(outcome))
+		head.cells = append(head.cells, sideName(outcome, result))
 	}
 	var rows []row
 	add := func(name string, figure func(*whatif.Outcome) whatif.Range) {
@@ -49,23 +49,27 @@ func (p *Page) whatIf(result *whatif.Result, wide bool) {
 
 	rows = []row{cells("now", bars(result.Shares))}
 	for _, outcome := range result.Outcomes {
-		rows = append(rows, cells(sideName(outcome), bars(outcome.Shares)))
+		rows = append(rows, cells(sideName(outcome, result), bars(outcome.Shares)))
 	}
 	p.gap()
 	p.table(cells("NODES", "FULLEST FIRST, BY REQUESTS; · IS EMPTY"), rows)
 	for _, outcome := range result.Outcomes {
 		if wide && len(outcome.FreedNodes) > 0 {
-			p.line(plain, "Sure to be freed by %s: %s", sideName(outcome), strings.Join(outcome.FreedNodes, ", "))
+			p.line(plain, "Sure to be freed by %s: %s", sideName(outcome, result), strings.Join(outcome.FreedNodes, ", "))
 		}
 	}
 }
 
-// sideName shortens a file's path or a ConfigMap's name to what fits a column.
-func sideName(outcome *whatif.Outcome) string {
+// sideName shortens a file's path or a ConfigMap's name to what fits a column, unless two would then be alike.
+func sideName(outcome *whatif.Outcome, result *whatif.Result) string {
 	if outcome.Policy == "" {
 		return "stock"
 	}
-	return strings.TrimSuffix(filepath.Base(outcome.Policy), ".yaml")
+	short := func(of *whatif.Outcome) string { return strings.TrimSuffix(filepath.Base(of.Policy), ".yaml") }
+	if slices.ContainsFunc(result.Outcomes, func(other *whatif.Outcome) bool { return other != outcome && short(other) == short(outcome) }) {
+		return outcome.Policy
+	}
+	return short(outcome)
 }
 
 // bars draws one bar for each node, or for evenly spaced ones if there are many.
