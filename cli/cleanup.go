@@ -52,6 +52,11 @@ func newCleanup() *cobra.Command {
 				return err
 			}
 		}
+		if deleteCRDs {
+			if err := cleaner.NoOperatorRuns(command.Context()); err != nil {
+				return err
+			}
+		}
 		if err := clean(command, cleaner); err != nil || !deleteCRDs {
 			return err
 		}

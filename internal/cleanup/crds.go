@@ -17,16 +17,20 @@ var (
 	rankingProfiles = v1alpha1.GroupVersion.WithResource("rankingprofiles")
 )
 
-// CRDs deletes Downrank's, and returns how many there were, and how many RankingProfiles went with them.
-// It refuses while any operator runs, since another release may still need them.
-func (c *Cleaner) CRDs(ctx context.Context) (crds, profiles int, err error) {
+// NoOperatorRuns must pass before the CRDs are deleted, since another release may still need them.
+func (c *Cleaner) NoOperatorRuns(ctx context.Context) error {
 	held, _, err := c.Leases(ctx)
 	if err != nil {
-		return 0, 0, fmt.Errorf("the CRDs stay, since an operator may be running: %w", err)
+		return fmt.Errorf("nothing was removed, since an operator may be running: %w", err)
 	}
 	if len(held) > 0 {
-		return 0, 0, fmt.Errorf("the CRDs stay, since an operator still holds Lease %s/%s", held[0].Namespace, held[0].Name)
+		return fmt.Errorf("nothing was removed, since an operator still holds Lease %s/%s", held[0].Namespace, held[0].Name)
 	}
+	return nil
+}
+
+// CRDs deletes Downrank's, and returns how many there were, and how many RankingProfiles went with them.
+func (c *Cleaner) CRDs(ctx context.Context) (crds, profiles int, err error) {
 	stored, err := c.list(ctx, rankingProfiles, func(target) bool { return true })
 	if client.IgnoreNotFound(err) != nil {
 		return 0, 0, err

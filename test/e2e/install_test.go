@@ -241,7 +241,7 @@ var _ = Describe("The chart", func() {
 		rehearsal := downrank("cleanup", "-n", namespace, "--dry-run")
 		Expect(rehearsal.output()).To(HavePrefix("Would remove the annotations of 4 pods, 1 PodGroupCost and 0 Leases"))
 		Expect(rehearsal.Stderr).To(ContainSubstring("an operator still holds Lease downrank-system/downrank"))
-		Expect(downrank("cleanup", "-A", "--dry-run", "--delete-crds").Stderr).To(ContainSubstring("the CRDs stay, since an operator still holds"))
+		Expect(downrank("cleanup", "-A", "--delete-crds").Stderr).To(ContainSubstring("nothing was removed, since an operator still holds"))
 		Expect(w.marked()).To(HaveLen(4))
 		rankingProfile("own").set(selecting("none") + "optOut: true")
 
