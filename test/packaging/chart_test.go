@@ -58,7 +58,7 @@ func ofKind(manifests, kind string) []string {
 var _ = Describe("The chart", func() {
 	It("agrees with the kustomize base, but for the two places that name no namespace there", func(ctx SpecContext) {
 		base := strings.NewReplacer(
-			"$(POD_NAMESPACE)", "downrank-system", `.matches("^system:serviceaccount:[^:]+:downrank$")`, ` == "system:serviceaccount:downrank-system:downrank"`,
+			"=$(POD_NAMESPACE)", "=downrank-system", `.matches("^system:serviceaccount:[^:]+:downrank$")`, ` == "system:serviceaccount:downrank-system:downrank"`,
 			"        - name: POD_NAMESPACE\n          valueFrom:\n            fieldRef:\n              fieldPath: metadata.namespace\n", "",
 		).Replace(must(programs.Output(ctx, root, must(programs.Kubernetes(ctx))["kubectl"], "kustomize", "config/default")))
 		Expect(objects(base)).To(And(HaveLen(16), Equal(objects(read("config/default/namespace.yaml")+must(render())))))

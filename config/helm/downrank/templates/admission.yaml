@@ -66,8 +66,8 @@ spec:
     - expression: >-
         size(variables.managersBefore) >= 10 ? size(variables.managersAfter) >= 9 :
         variables.managersBefore.all(old, old.?fieldsV1.orValue({}).all(part, old.fieldsV1[part].all(field,
-          field == "f:annotations" || variables.managersAfter.exists(kept,
-            kept.?manager == old.?manager && kept.?fieldsV1[?part][?field] == old.?fieldsV1[?part][?field]))))
+        field == "f:annotations" || variables.managersAfter.exists(kept,
+        kept.?manager == old.?manager && kept.?fieldsV1[?part][?field] == old.?fieldsV1[?part][?field]))))
       message: Downrank may change only its own two annotations, and not who manages other fields
       reason: Forbidden
 {{- include "downrank.admissionBinding" (dict "root" . "name" $name) }}
