@@ -48,7 +48,7 @@ func faultsOf(source string) []string {
 var _ = Describe("Reading a policy", func() {
 	It("gives the same rankers, by tier and with defaults, however the file is wrapped and saved", func() {
 		wrappings := []string{
-			"replicas: 1\npolicy:\n  " + strings.ReplaceAll(valid[strings.Index(valid, "profiles"):], "\n", "\n  "),
+			"replicas: 1\npolicy:\n  " + strings.ReplaceAll("profiles"+strings.SplitN(valid, "profiles", 2)[1], "\n", "\n  "),
 			valid, "---\n# comment\n" + valid + "---\n", inConfigMap(valid), "kind: Namespace\n---\n" + inConfigMap(valid) + "---\nkind: ConfigMap\ndata: {other: x}\n",
 			fmt.Sprintf(`{"kind": "List", "items": [{"kind": "ConfigMap", "data": {"ca.crt": "x"}}, {"kind": "ConfigMap", "data": {"policy.yaml": %q}}]}`, valid),
 		}

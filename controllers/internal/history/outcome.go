@@ -39,7 +39,7 @@ func (b *burst) outcomes(index *snapshot.Index) (actual, forecast outcome) {
 	sure, tied, ofTied := b.before.Forecast(b.victims[0].at).Survivors(size)
 
 	// Its own seed makes a scale-down's forecast repeatable.
-	chance := rand.New(rand.NewPCG(uint64(size), uint64(b.victims[0].at.UnixNano()))) //nolint:gosec // A forecast is no secret.
+	chance := rand.New(rand.NewPCG(uint64(size), uint64(b.victims[0].at.UnixNano())))
 	shared := map[string]bool{}
 	for range draws {
 		chance.Shuffle(len(tied), func(i, j int) { tied[i], tied[j] = tied[j], tied[i] })
