@@ -25,7 +25,7 @@ import (
 
 var (
 	packingSeeds    = flag.Int("packing.seeds", 3, "days to play in each case of the packing part")
-	packingParallel = flag.Int("packing.parallel", 10, "clusters that the packing part runs at once; they mostly wait for Karpenter")
+	packingParallel = flag.Int("packing.parallel", 6, "clusters that the packing part runs at once; three to a core keep Karpenter on time")
 	packingRelease  = flag.String("packing.release", "", "the last release's binary, whose writes the packing part compares")
 )
 
