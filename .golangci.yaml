@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [interop]
+  build-tags: [interop, upgrade]
 linters:
   enable:
     - errorlint

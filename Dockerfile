@@ -1,15 +1,21 @@
+# The same image as "make image" builds.
+ARG VERSION=v0.0.0-dev
+
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
-ARG TARGETOS
 ARG TARGETARCH
-ARG VERSION=devel
+ARG VERSION
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -trimpath -ldflags "-s -w -X github.com/downrank/downrank/cli.version=$VERSION" -o /downrank .
+RUN go run ./hack/image -version="$VERSION" -architectures="${TARGETARCH:-$(go env GOARCH)}" -rootfs=/rootfs
 
-FROM gcr.io/distroless/static:nonroot
-COPY --from=build /downrank /downrank
+FROM scratch
+ARG VERSION
+ARG SOURCE=https://github.com/downrank/downrank
+COPY --from=build /rootfs /
+LABEL org.opencontainers.image.source=$SOURCE
+LABEL org.opencontainers.image.version=$VERSION
+LABEL org.opencontainers.image.licenses=Apache-2.0
 USER 65532:65532
 ENTRYPOINT ["/downrank"]

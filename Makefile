@@ -3,12 +3,16 @@ SHELL := bash
 
 VERSION ?= v0.0.0-dev
 IMAGE ?= ghcr.io/downrank/downrank
+SOURCE ?= https://github.com/downrank/downrank
 CHART := config/helm/downrank
+# The commit whose API, objects and rights every later one must keep working.
+LAST_RELEASE := 95c158d
+GORELEASER ?= go run github.com/goreleaser/goreleaser/v2@v2.11.2
 
 # The path of a pinned tool, which is installed outside the checkout on first use.
 tool = "$$(go run ./hack/program $(1))"
 
-.PHONY: help build demo cluster tools test interop soak fuzz bench bench-packing lint generate verify dist image
+.PHONY: help build demo cluster tools test interop soak fuzz bench bench-packing lint generate verify api upgrade check-version dist image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' Makefile
@@ -53,7 +57,7 @@ bench-packing: tools ## Play days beside Karpenter; RELEASE=path also plays them
 	@go run -exec "$(CURDIR)/hack/loopback-only" ./test/bench -parts=packing -packing.release=$(RELEASE)
 
 lint: ## Run go vet, golangci-lint, helm lint and actionlint
-	go vet -tags=interop ./...
+	go vet -tags=interop,upgrade ./...
 	$(call tool,golangci-lint) run ./...
 	$(call tool,helm) lint --strict --quiet $(CHART)
 	$(call tool,actionlint) .github/workflows/*.yaml
@@ -73,8 +77,34 @@ verify: ## Fail if generated files or go.mod are out of date
 	diff <(echo "$$before") <(state) || { echo 'Generated files were out of date; commit the result of "make generate".'; exit 1; }
 	go mod tidy -diff
 
-dist: ## Build the binaries, chart, install.yaml, krew manifest and checksums into dist/
-	go run ./hack/release -version=$(VERSION) -image=$(IMAGE) dist
+# The programs under hack and test cannot be imported, and may go.
+api: bin/$(LAST_RELEASE) ## Fail if the exported Go API breaks that of the last release
+	@apidiff=$(call tool,apidiff); module="$$(go list -m)"; \
+	[ -f $</exported ] || (cd $< && "$$apidiff" -m -w exported "$$module"); \
+	broken="$$("$$apidiff" -m -incompatible $</exported "$$module" 2> >(grep -v '^Ignoring internal' >&2))"; \
+	broken="$$(grep -v -e "package $$module/hack/" -e "package $$module/test/" <<< "$$broken" || true)"; \
+	[ -z "$$broken" ] || { echo "$$broken"; exit 1; }; echo 'The Go API is compatible with $(LAST_RELEASE).'
 
-image: ## Build dist/downrank-image.tar, an OCI archive, with no Docker engine
-	go run ./hack/release -version=$(VERSION) -image=$(IMAGE) image
+upgrade: tools bin/$(LAST_RELEASE) ## Test an upgrade from the last release's chart and binary
+	go test -count=1 -timeout=20m -tags=upgrade ./test/e2e -ginkgo.label-filter=upgrade -release=$(CURDIR)/bin/$(LAST_RELEASE)
+
+bin/$(LAST_RELEASE):
+	[ "$$(git rev-parse --is-shallow-repository)" = false ] || git fetch --quiet --unshallow
+	git archive --prefix=$@/ $(LAST_RELEASE) | tar -x
+
+check-version:
+	@[[ "$(VERSION)" =~ ^v[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?$$ ]] || { echo 'The version "$(VERSION)" is not of the form v1.2.3'; exit 1; }
+
+dist: check-version ## Build the binaries, chart, install.yaml, krew manifest and checksums into dist/
+	VERSION=$(VERSION) SOURCE=$(SOURCE) $(GORELEASER) release --snapshot --clean --timeout=1h
+	cd bin/goreleaser && mkdir out && mv *.tar.gz out && mv krew/downrank.yaml out/krew-downrank.yaml
+	cp -R $(CHART) bin/goreleaser/chart
+	sed 's|^home: .*|home: $(SOURCE)|' $(CHART)/Chart.yaml > bin/goreleaser/chart/Chart.yaml
+	sed 's|repository: ghcr.io/downrank/downrank|repository: $(IMAGE)|' $(CHART)/values.yaml > bin/goreleaser/chart/values.yaml
+	$(call tool,helm) package bin/goreleaser/chart --version $(VERSION:v%=%) --app-version $(VERSION) --destination bin/goreleaser/out
+	$(call tool,kubectl) kustomize config/default | sed 's|image: ghcr.io/downrank/downrank:.*|image: $(IMAGE):$(VERSION)|' > bin/goreleaser/out/install.yaml
+	cd bin/goreleaser/out && sha256sum * > ../checksums.txt
+	mkdir -p dist && mv bin/goreleaser/out/* bin/goreleaser/checksums.txt dist
+
+image: check-version ## Build dist/downrank-image.tar, an OCI archive, with no Docker engine
+	go run ./hack/image -version=$(VERSION) -image=$(IMAGE) -source=$(SOURCE)

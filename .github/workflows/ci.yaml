@@ -16,6 +16,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The API check and the upgrade test need the last release.
+          fetch-depth: 0
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -25,3 +27,4 @@ jobs:
           path: ~/.cache/downrank
           key: programs-${{ hashFiles('hack/tools/*/go.mod', 'internal/testenv/programs/*.go') }}
       - run: bash .ci/run
+      - run: make upgrade

@@ -15,6 +15,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -31,7 +32,7 @@ jobs:
       id-token: write
     env:
       VERSION: ${{ github.ref_name }}
-      IMAGE: ghcr.io/${{ github.repository }}
+      SOURCE: ${{ github.server_url }}/${{ github.repository }}
       GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v5
@@ -43,6 +44,8 @@ jobs:
           cache: false
       - uses: sigstore/cosign-installer@v3
       - uses: anchore/sbom-action/download-syft@v0
+      - name: Name the image, in the lower case that registries ask for
+        run: echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >> "$GITHUB_ENV"
       - run: make dist image
       - name: Make the SBOM
         run: |
@@ -60,4 +63,6 @@ jobs:
       - name: Sign the checksums and publish
         run: |
           cosign sign-blob --yes --bundle dist/checksums.txt.bundle dist/checksums.txt
-          gh release create "$VERSION" --verify-tag --generate-notes dist/*
+          prerelease=false
+          if [[ "$VERSION" == *-* ]]; then prerelease=true; fi
+          gh release create "$VERSION" --prerelease="$prerelease" --verify-tag --generate-notes dist/*

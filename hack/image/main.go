@@ -1,73 +1,93 @@
-// Release builds what a release ships into dist/: with "dist" the archives, chart and manifests, and
-// with "image" the container image.
+// Image builds the container image with no engine and no registry: as an OCI archive, or with -rootfs
+// as the folder that the Dockerfile copies, so that both ways give the same files.
+//
+// ko cannot stand in. It always pulls a base image, and puts the program at /ko-app/downrank, where
+// manifests that run /downrank would not find it.
 package main
 
 import (
 	"context"
+	"encoding/pem"
 	"errors"
 	"flag"
-	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
+	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-type release struct {
-	version, image, out string
-	architectures       []string
+type build struct {
+	version, image, source string
 	// work is a scratch folder.
 	work string
 }
 
 func main() {
 	log.SetFlags(0)
-	var r release
-	flag.StringVar(&r.version, "version", "", "version, such as v1.2.3")
-	flag.StringVar(&r.image, "image", "", "image repository")
-	flag.StringVar(&r.out, "out", "dist", "output folder")
-	architectures := flag.String("architectures", "amd64,arm64", "architectures to build for")
+	var b build
+	flag.StringVar(&b.version, "version", "", "version, such as v1.2.3")
+	flag.StringVar(&b.image, "image", "", "image repository")
+	flag.StringVar(&b.source, "source", "", "URL of the source repository")
+	architectures := flag.String("architectures", "amd64,arm64", "architectures to build for; one with -rootfs")
+	archive := flag.String("archive", "dist/downrank-image.tar", "archive to write")
+	rootfs := flag.String("rootfs", "", "folder to write the image's files into, in place of the archive")
 	flag.Parse()
-	r.architectures = strings.Split(*architectures, ",")
-	if err := r.run(context.Background(), flag.Arg(0)); err != nil {
+	if err := b.run(context.Background(), strings.Split(*architectures, ","), *archive, *rootfs); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func (r *release) run(ctx context.Context, target string) (err error) {
-	if _, err := version.ParseSemantic(r.version); err != nil || !strings.HasPrefix(r.version, "v") {
-		return fmt.Errorf("the version %q is not of the form v1.2.3", r.version)
-	}
-	build := map[string]func(context.Context) error{"dist": r.dist, "image": r.imageArchive}[target]
-	if build == nil {
-		return errors.New("name a target: dist or image")
-	}
-	if r.work, err = os.MkdirTemp("", "downrank-release-"); err != nil {
+func (b *build) run(ctx context.Context, architectures []string, archive, rootfs string) (err error) {
+	if b.work, err = os.MkdirTemp("", "downrank-image-"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(r.work)) }()
-	if err := os.MkdirAll(r.out, 0o750); err != nil {
+	defer func() { err = errors.Join(err, os.RemoveAll(b.work)) }()
+	if rootfs == "" {
+		content, err := b.archive(ctx, architectures)
+		if err != nil {
+			return err
+		}
+		return write("", entry{archive, 0o644, content})
+	}
+	files, err := b.files(ctx, architectures[0])
+	if err != nil {
 		return err
 	}
-	return build(ctx)
+	return write(rootfs, files...)
 }
 
-// binary returns a static build for the platform.
-func (r *release) binary(ctx context.Context, system, architecture string) ([]byte, error) {
-	log.Printf("Building for %s/%s", system, architecture)
-	path := filepath.Join(r.work, "downrank")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w -X github.com/downrank/downrank/cli.version="+r.version, "-o", path, ".")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture), os.Stderr
-	if err := build.Run(); err != nil {
+func write(dir string, files ...entry) error {
+	for _, file := range files {
+		path := filepath.Join(dir, file.name)
+		log.Print("Writing ", path)
+		//nolint:gosec // The image's user is not the owner, and must reach its files.
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, file.content, fs.FileMode(file.mode))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// files are all that the image holds: a static binary, and root certificates for Prometheus.
+func (b *build) files(ctx context.Context, architecture string) ([]entry, error) {
+	log.Print("Building for linux/", architecture)
+	path := filepath.Join(b.work, "downrank")
+	compile := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X github.com/downrank/downrank/cli.version="+b.version, "-o", path, ".")
+	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture), os.Stderr
+	if err := compile.Run(); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(path)
-}
-
-func (r *release) write(name string, content []byte) error {
-	log.Print("Writing ", filepath.Join(r.out, name))
-	return os.WriteFile(filepath.Join(r.out, name), content, 0o644)
+	var roots []byte
+	for root := range bundle.Roots() {
+		// A PEM file cannot say that a root is trusted only in part.
+		if root.Constraint == nil {
+			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
+		}
+	}
+	binary, err := os.ReadFile(path)
+	return []entry{{"downrank", 0o755, binary}, {"etc/ssl/certs/ca-certificates.crt", 0o644, roots}}, err
 }
