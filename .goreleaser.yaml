@@ -2,6 +2,7 @@
 version: 2
 project_name: downrank
 dist: bin/goreleaser
+release: {disable: true}
 snapshot:
   version_template: '{{ trimprefix .Env.VERSION "v" }}'
 builds:
