@@ -88,8 +88,10 @@ var _ = Describe("The guard", func() {
 		Expect(h.finish()).To(ConsistOf(within(2*time.Hour, 3*time.Second)))
 		time.Sleep(time.Minute)
 		Expect(h.guarded.Load()).To(BeFalse())
-		Expect(h.guard.scaleDowns).To(BeEmpty())
-		Expect(h.guard.namespaces).To(BeEmpty())
+		h.guard.mutex.Lock()
+		left := []int{len(h.guard.scaleDowns), len(h.guard.namespaces)}
+		h.guard.mutex.Unlock()
+		Expect(left).To(HaveEach(0))
 	}))
 
 	It("goes on with an earlier leader's hold", inFakeTime(func() {
