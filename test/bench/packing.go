@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ import (
 
 var (
 	packingSeeds    = flag.Int("packing.seeds", 3, "days to play in each case of the packing part")
-	packingParallel = flag.Int("packing.parallel", 6, "clusters that the packing part runs at once; three to a core keep Karpenter on time")
+	packingParallel = flag.Int("packing.parallel", 8, "clusters that the packing part runs at once; more than four to a core make Karpenter late")
 	packingRelease  = flag.String("packing.release", "", "the last release's binary, whose writes the packing part compares")
 )
 
@@ -59,21 +58,23 @@ func (c *packingCase) writesPerPod() float64 {
 
 // packing plays days beside the real Karpenter.
 func (b *bench) packing(ctx context.Context) (*table, error) {
-	contenders := [][2]string{{"Stock", ""}, {"pack-nodes", b.downrank}}
-	if *packingRelease != "" {
-		contenders = append(contenders, [2]string{"Last release", *packingRelease})
-	}
-	var cases []*packingCase
+	var comparisons [][]*packingCase
 	playing, ctx := errgroup.WithContext(ctx)
 	playing.SetLimit(*packingParallel)
 	// Control planes that start together starve each other.
 	starts := time.NewTicker(12 * time.Second)
 	defer starts.Stop()
 	for _, consolidation := range []string{cluster.WhenEmptyOrUnderutilized, cluster.WhenEmpty} {
+		contenders := [][2]string{{"Stock", ""}, {"pack-nodes", b.downrank}}
+		// Writes are compared where no eviction adds its own.
+		if *packingRelease != "" && consolidation == cluster.WhenEmpty {
+			contenders = append(contenders, [2]string{"Last release", *packingRelease})
+		}
 		for _, rollouts := range []bool{false, true} {
+			comparisons = append(comparisons, nil)
 			for _, contender := range contenders {
 				c := &packingCase{consolidation, rollouts, contender[0], contender[1], make([]packingDay, *packingSeeds)}
-				cases = append(cases, c)
+				comparisons[len(comparisons)-1] = append(comparisons[len(comparisons)-1], c)
 				for seed := range c.days {
 					playing.Go(func() error {
 						select {
@@ -91,7 +92,7 @@ func (b *bench) packing(ctx context.Context) (*table, error) {
 		return nil, err
 	}
 	result := newTable("Karpenter removes nodes", "Rollouts", "Victims", "Node-hours", "Core-hours", "Nodes at the low", "Fewest possible", "With zones kept", "Evictions after the peak", "Writes per pod", "Targets")
-	for row := range slices.Chunk(cases, len(contenders)) {
+	for _, row := range comparisons {
 		for _, c := range row {
 			result.add(c.cells(row, result)...)
 		}
