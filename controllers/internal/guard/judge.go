@@ -69,8 +69,10 @@ func (s *scaleDown) judge(ctx context.Context, rules *policy.Policy) {
 		return
 	}
 
-	if s.admitVictims(j, enforcing) {
-		if s.excess(s.guard.Index.Group(s.key)) <= 0 {
+	// The group is read before the answers go out. Else a scale-down that follows at once would pass for
+	// this one, and inherit a hold that has run out.
+	if group := s.guard.Index.Group(s.key); s.admitVictims(j, enforcing) {
+		if s.excess(group) <= 0 {
 			// The deletions wake the controller, should it want any more.
 			s.answerRefusals(j, nil)
 			s.end()
