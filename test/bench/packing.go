@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -147,6 +148,9 @@ func (b *bench) playPackingDay(ctx context.Context, c *packingCase, seed int) er
 		} else if err = b.usePackingPolicy(ctx, local); err == nil {
 			err = b.with(c.binary, local.OperatorKubeconfig, nil, nil, func(*cluster.Operator) error { return day.run(ctx) })
 		}
+		if err == nil && c.binary != "" && day.writes == 0 {
+			err = fmt.Errorf("%s wrote no cost; does it accept the policy?", c.name)
+		}
 		progress("%s, rollouts %t, %s, seed %d: %d nodes at the low, of at least %d or %d; %d evictions; %d writes for %d pods; nodes/evictions by step %s",
 			c.consolidation, c.rollouts, c.name, seed, day.low, day.fewest, day.fewestWithZones, day.evictions, day.writes, day.created.Len(), day.steps)
 		return err
@@ -160,6 +164,8 @@ func (b *bench) usePackingPolicy(ctx context.Context, local *cluster.Cluster) er
 		return err
 	}
 	quick := strings.Replace(string(sample), "{name: NodeConsolidation,", "{name: NodeConsolidation, args: {interval: 1s, settle: 5s},", 1)
+	// No pod restarts in the day, and the last release refuses this ranker's args.
+	quick = regexp.MustCompile(`.*name: Restarts.*\n`).ReplaceAllString(quick, "")
 	if err := local.AddNamespace(ctx, policy.DefaultConfigMap.Namespace); err != nil {
 		return err
 	}

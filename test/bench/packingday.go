@@ -25,8 +25,8 @@ var demand = []float64{0, 0.5, 1, 0.6, 0.25, 0}
 
 const (
 	peakStep = 2
-	// karpenterRound is longer than Karpenter's 10 s between looks and its 15 s of validation.
-	karpenterRound = 32 * time.Second
+	// karpenterRound outlasts two of Karpenter's rounds, each 10 s between looks and 15 s of validation, since a validation may fail.
+	karpenterRound = time.Minute
 	// settleTime outlasts the policy's settle.
 	settleTime = 9 * time.Second
 )
