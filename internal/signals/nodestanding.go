@@ -20,8 +20,7 @@ import (
 // pollsPerAutoscalerList makes it once a minute by default. An HPA's minimum seldom changes.
 const pollsPerAutoscalerList = 12
 
-// nodeStanding gives each removable node its packing.Standing. It lets changes settle first, since each
-// can reorder every group that has a pod there.
+// nodeStanding gives each removable node its packing.Standing.
 type nodeStanding struct {
 	settle time.Duration
 	access Access
@@ -29,34 +28,26 @@ type nodeStanding struct {
 	// autoscalerFault is that of the last list.
 	autoscalerFault error
 	// nodes and kept are nil before the first poll.
-	nodes map[string]settledStanding
+	nodes map[string]settled[packing.Standing]
 	kept  sets.Set[string]
-}
-
-type settledStanding struct {
-	packing.Standing
-	// differsSince is when the real standing became another, or zero.
-	differsSince time.Time
-	// fillingUntil is when a node that was empty stops being followed at once.
-	fillingUntil time.Time
 }
 
 func (n *nodeStanding) collect(ctx context.Context, _ []*rankers.Pod) (samples, error) {
 	n.readAutoscalers(ctx)
 	index, now := n.access.Index, n.access.Clock.Now()
 	standings := packing.Judge(index.Nodes(), workloadsOf(n.access.rules(), index), n.kept, n.access.Now())
-	found, next, kept := samples{}, map[string]settledStanding{}, sets.New[string]()
+	found, next, kept := samples{}, map[string]settled[packing.Standing]{}, sets.New[string]()
 	for name, standing := range standings {
 		if standing.Kept {
 			kept.Insert(name)
 		}
-		settled := n.nodes[name]
-		if empty(settled.Standing) && n.nodes != nil {
-			settled.fillingUntil = now.Add(n.settle)
+		seen := n.nodes[name]
+		if empty(seen.value) && n.nodes != nil {
+			seen.fillingUntil = now.Add(n.settle)
 		}
-		settled.follow(standing, now, n.settle)
-		if next[name] = settled; !settled.Pinned {
-			found[name] = settled.Signal()
+		seen.follow(standing, leaps(seen.value, standing), now, n.settle)
+		if next[name] = seen; !seen.value.Pinned {
+			found[name] = seen.value.Signal()
 		}
 	}
 	n.nodes, n.kept = next, kept
@@ -78,16 +69,10 @@ func (n *nodeStanding) readAutoscalers(ctx context.Context) {
 
 func empty(s packing.Standing) bool { return !s.Kept && !s.Pinned && s.Fixed+s.Steady+s.Scaled == 0 }
 
-func (s *settledStanding) follow(standing packing.Standing, now time.Time, settle time.Duration) {
-	if s.differsSince.IsZero() {
-		s.differsSince = now
-	}
+func leaps(from, to packing.Standing) bool {
 	// Three steps more than double or halve a share.
-	leaps := func(from, to uint8) bool { return from > 0 && to > 0 && max(from, to)-min(from, to) > 2 }
-	if standing == s.Standing || empty(s.Standing) || now.Before(s.fillingUntil) || now.Sub(s.differsSince) >= settle ||
-		leaps(s.Fixed, standing.Fixed) || leaps(s.Steady, standing.Steady) || leaps(s.Scaled, standing.Scaled) {
-		s.Standing, s.differsSince = standing, time.Time{}
-	}
+	far := func(a, b uint8) bool { return a > 0 && b > 0 && max(a, b)-min(a, b) > 2 }
+	return empty(from) || far(from.Fixed, to.Fixed) || far(from.Steady, to.Steady) || far(from.Scaled, to.Scaled)
 }
 
 // workloadsOf returns all workloads, each with what scale-downs do to it under a policy.
