@@ -70,7 +70,6 @@ func (c *cluster) measure(outcome *Outcome, gone []bool) {
 	count(&outcome.FreedSpot, func(each *node) bool { return each.spot })
 	count(&outcome.FreedOnDemand, func(each *node) bool { return !each.spot })
 	outcome.Evictions.include(c.evictions(loads))
-	outcome.Shares = c.shares(loads)
 	lost, broken := 0, 0
 	for _, each := range c.spreads {
 		switch {

@@ -153,6 +153,7 @@ func (c *cluster) play(side Side) *Outcome {
 		}
 		c.measure(outcome, gone)
 	}
+	outcome.Shares = c.shares(c.loads(gone))
 	return outcome
 }
 
