@@ -17,7 +17,7 @@ import (
 )
 
 // partTimeout bounds each part, and with it all the load that the part makes.
-const partTimeout = time.Hour
+const partTimeout = 2 * time.Hour
 
 type bench struct {
 	root, work         string

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"gonum.org/v1/plot/plotter"
@@ -69,14 +70,22 @@ func (b *bench) outcomes(ctx context.Context) (*table, error) {
 		[]string{"Constraint broken", "Zone lost", "Busy pod deleted", "Broken right after\na scale-up"}, bars...)
 }
 
-func (b *bench) usePolicy(ctx context.Context, local *cluster.Cluster, sample string) error {
+// usePolicy installs a sample, after the edits. An empty name leaves the built-in policy.
+func (b *bench) usePolicy(ctx context.Context, local *cluster.Cluster, sample string, edits ...func(string) string) error {
 	if sample == "" {
 		return nil
+	}
+	file, err := os.ReadFile(filepath.Join(b.root, "config", "samples", sample+".yaml"))
+	if err != nil {
+		return err
+	}
+	rules := string(file)
+	for _, edit := range edits {
+		rules = edit(rules)
 	}
 	if err := local.AddNamespace(ctx, "downrank-system"); err != nil {
 		return err
 	}
-	_, err := local.Kubectl(ctx, "create", "configmap", "downrank", "--namespace=downrank-system",
-		"--from-file=policy.yaml="+filepath.Join(b.root, "config", "samples", sample+".yaml"))
+	_, err = local.Kubectl(ctx, "create", "configmap", "downrank", "--namespace=downrank-system", "--from-literal=policy.yaml="+rules)
 	return err
 }

@@ -5,21 +5,15 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/downrank/downrank/api/v1alpha1"
-	"github.com/downrank/downrank/internal/policy"
 	"github.com/downrank/downrank/internal/testenv/cluster"
 )
 
@@ -82,8 +76,14 @@ func (b *bench) packing(ctx context.Context) (*table, error) {
 						case <-ctx.Done():
 							return ctx.Err()
 						case <-starts.C:
-							return b.playPackingDay(ctx, c, seed)
 						}
+						// One starved control plane should not cost the other days.
+						err := b.playPackingDay(ctx, c, seed)
+						if err != nil && ctx.Err() == nil {
+							progress("That day is void, and is played once more: %v", err)
+							err = b.playPackingDay(ctx, c, seed)
+						}
+						return err
 					})
 				}
 			}
@@ -137,15 +137,15 @@ func (c *packingCase) cells(rivals []*packingCase, result *table) []string {
 func (b *bench) playPackingDay(ctx context.Context, c *packingCase, seed int) error {
 	return cluster.With(ctx, cluster.Options{SpareCPU: true}, func(local *cluster.Cluster) error {
 		day := &c.days[seed]
-		*day = packingDay{local: local, random: rand.New(rand.NewPCG(uint64(seed), 1)), rollouts: c.rollouts, created: sets.New[types.UID]()}
 		karpenter, err := local.StartKarpenter(ctx, c.consolidation)
 		if err != nil {
 			return err
 		}
 		defer karpenter.Stop()
+		*day = packingDay{local: local, karpenter: karpenter, random: rand.New(rand.NewPCG(uint64(seed), 1)), rollouts: c.rollouts, created: sets.New[types.UID]()}
 		if c.binary == "" {
 			err = day.run(ctx)
-		} else if err = b.usePackingPolicy(ctx, local); err == nil {
+		} else if err = b.usePolicy(ctx, local, "pack-nodes", forShortDays); err == nil {
 			err = b.with(c.binary, local.OperatorKubeconfig, nil, nil, func(*cluster.Operator) error { return day.run(ctx) })
 		}
 		if err == nil && c.binary != "" && day.writes == 0 {
@@ -157,20 +157,9 @@ func (b *bench) playPackingDay(ctx context.Context, c *packingCase, seed int) er
 	})
 }
 
-// usePackingPolicy installs the sample with its waits cut down, as the day's hours are.
-func (b *bench) usePackingPolicy(ctx context.Context, local *cluster.Cluster) error {
-	sample, err := os.ReadFile(filepath.Join(b.root, "config", "samples", "pack-nodes.yaml"))
-	if err != nil {
-		return err
-	}
-	quick := strings.Replace(string(sample), "{name: NodeConsolidation,", "{name: NodeConsolidation, args: {interval: 1s, settle: 5s},", 1)
+// forShortDays cuts down the sample's waits, as the day's hours are.
+func forShortDays(sample string) string {
+	quick := strings.Replace(sample, "{name: NodeConsolidation,", "{name: NodeConsolidation, args: {interval: 1s, settle: 5s},", 1)
 	// No pod restarts in the day, and the last release refuses this ranker's args.
-	quick = regexp.MustCompile(`.*name: Restarts.*\n`).ReplaceAllString(quick, "")
-	if err := local.AddNamespace(ctx, policy.DefaultConfigMap.Namespace); err != nil {
-		return err
-	}
-	_, err = local.Client.CoreV1().ConfigMaps(policy.DefaultConfigMap.Namespace).Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: policy.DefaultConfigMap.Name}, Data: map[string]string{v1alpha1.PolicyKey: quick},
-	}, metav1.CreateOptions{})
-	return err
+	return regexp.MustCompile(`.*name: Restarts.*\n`).ReplaceAllString(quick, "")
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/downrank/downrank/internal/testenv/cluster"
 	"github.com/downrank/downrank/internal/testenv/fixture"
@@ -25,8 +26,10 @@ var demand = []float64{0, 0.5, 1, 0.6, 0.25, 0}
 
 const (
 	peakStep = 2
-	// karpenterRound outlasts two of Karpenter's rounds, each 10 s between looks and 15 s of validation, since a validation may fail.
-	karpenterRound = time.Minute
+	// nominated outlasts the 20 s for which Karpenter passes over a node that it has just meant a pod for.
+	nominated = 22 * time.Second
+	// karpenterRound outlasts that and one more of Karpenter's rounds: 10 s between looks and 15 s of validation.
+	karpenterRound = nominated + 33*time.Second
 	// settleTime outlasts the policy's settle.
 	settleTime = 9 * time.Second
 )
@@ -40,6 +43,7 @@ type packingWorkload struct {
 // packingDay is a day beside Karpenter. Its workloads depend on the seed alone.
 type packingDay struct {
 	local     *cluster.Cluster
+	karpenter *cluster.Karpenter
 	random    *rand.Rand
 	rollouts  bool
 	workloads []*packingWorkload
@@ -132,7 +136,8 @@ func (d *packingDay) change(ctx context.Context, each func(*packingWorkload) err
 		}
 	}
 	for _, w := range d.workloads {
-		if err := w.AwaitRollout(ctx, w.size); err != nil {
+		// A rollout waits for new nodes again and again, so it can outlast one wait.
+		if err := retry.OnError(wait.Backoff{Steps: 6}, wait.Interrupted, func() error { return w.AwaitRollout(ctx, w.size) }); err != nil {
 			return err
 		}
 	}
@@ -142,7 +147,7 @@ func (d *packingDay) change(ctx context.Context, each func(*packingWorkload) err
 // rest waits until the nodes have stayed the same for that long, and returns them.
 func (d *packingDay) rest(ctx context.Context, quiet time.Duration) (nodes []corev1.Node, err error) {
 	var last string
-	since := time.Now()
+	since, reconsidered := time.Now(), false
 	err = wait.PollUntilContextTimeout(ctx, time.Second, 15*time.Minute, true, func(ctx context.Context) (bool, error) {
 		for _, w := range d.workloads {
 			for _, pod := range w.Pods() {
@@ -158,7 +163,11 @@ func (d *packingDay) rest(ctx context.Context, quiet time.Duration) (nodes []cor
 			fmt.Fprint(&state, list.Items[i].Name, len(list.Items[i].Spec.Taints))
 		}
 		if nodes = list.Items; state.String() != last {
-			last, since = state.String(), time.Now()
+			last, since, reconsidered = state.String(), time.Now(), false
+		}
+		if !reconsidered && time.Since(since) >= nominated {
+			reconsidered = true
+			return false, d.karpenter.Reconsider(ctx)
 		}
 		return time.Since(since) >= quiet, nil
 	})

@@ -40,7 +40,9 @@ const (
 // Karpenter is the real one, with its kwok provider. Its one NodePool has nodes of 4 and 8 cores in three zones.
 type Karpenter struct {
 	*Process
+	cluster      *Cluster
 	stopKubelets func()
+	weight       int
 }
 
 // StartKarpenter also plays the kubelets of its nodes, as far as to report them ready.
@@ -68,7 +70,7 @@ func (c *Cluster) StartKarpenter(ctx context.Context, consolidationPolicy string
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { wait.UntilWithContext(ctx, c.reportNodesReady, time.Second) })
-	return &Karpenter{process, func() { cancel(); running.Wait() }}, nil
+	return &Karpenter{Process: process, cluster: c, stopKubelets: func() { cancel(); running.Wait() }}, nil
 }
 
 // reportNodesReady leaves its faults to the next round.
@@ -82,6 +84,14 @@ func (c *Cluster) reportNodesReady(ctx context.Context) {
 			_, _ = c.Client.CoreV1().Nodes().PatchStatus(ctx, nodes.Items[i].Name, []byte(`{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`))
 		}
 	}
+}
+
+// Reconsider stands in for the passing of five minutes. Once Karpenter has found nothing to remove, it waits that long
+// for its next look, unless a pod or a NodePool changes. The weight of the only NodePool means nothing else.
+func (k *Karpenter) Reconsider(ctx context.Context) error {
+	k.weight = k.weight%2 + 1
+	_, err := k.cluster.Kubectl(ctx, "patch", "nodepool", "default", "--type=merge", fmt.Sprintf(`--patch={"spec":{"weight":%d}}`, k.weight))
+	return err
 }
 
 // Stop leaves the nodes as they are.
