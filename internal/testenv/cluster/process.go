@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -116,10 +117,28 @@ func FreeAddresses(count int) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = listener.Close() }()
+		if err := errors.Join(reserve(listener), listener.Close()); err != nil {
+			return nil, err
+		}
 		addresses = append(addresses, listener.Addr().String())
 	}
 	return addresses, nil
+}
+
+// reserve leaves the listener's port in TIME_WAIT. For a minute the kernel then gives it to nobody who asks for any
+// free port, such as another cluster that is starting, while a server can still ask for it by number.
+func reserve(listener net.Listener) error {
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	server, err := listener.Accept()
+	if err != nil {
+		return err
+	}
+	// The side that closes first is the one that waits.
+	return server.Close()
 }
 
 // FreePort returns a port that nothing listens on at 127.0.0.1, and so most likely nowhere on loopback.

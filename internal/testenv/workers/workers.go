@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,12 +27,16 @@ const Port = 18080
 // leavingPause is how long a worker that honours the header takes no job after it.
 const leavingPause = 10 * time.Second
 
-var addressesGiven atomic.Uint32
+var (
+	addressesGiven atomic.Uint32
+	// firstAddress keeps apart the processes that run at the same time.
+	firstAddress = rand.Uint32()
+)
 
 // NextAddress returns a loopback address that no other pod has, also of another process at the same time.
 func NextAddress() netip.AddrPort {
-	number := addressesGiven.Add(1)
-	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, byte(100 + os.Getpid()%150), byte(number / 250), byte(number%250 + 1)}), Port)
+	number := firstAddress + addressesGiven.Add(1)
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, byte(100 + number/250/250%150), byte(number / 250 % 250), byte(number%250 + 1)}), Port)
 }
 
 // Ranker returns an HTTPProbe for workers in YAML's flow style, with further args.
