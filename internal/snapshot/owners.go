@@ -200,6 +200,16 @@ func (x *Index) touchOlderRevisions(caused *effects, group GroupKey) {
 	}
 }
 
+// SharedOwner returns the group's owner, with the index's own copy of its name and UID if it has one.
+func (x *Index) SharedOwner(group GroupKey) rankers.Owner {
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
+	if known := x.owners[group.ownerID()]; known != nil && known.UID == group.Owner.UID && known.Key.Name == group.Owner.Name {
+		group.Owner.Name, group.Owner.UID = known.Key.Name, known.UID
+	}
+	return group.Owner
+}
+
 // ownerOf returns nil also for a later owner of the same name. Hand-written files may lack UIDs.
 func (x *Index) ownerOf(group GroupKey) *Owner {
 	owner := x.owners[group.ownerID()]

@@ -33,9 +33,17 @@ type published struct {
 
 // transition is what a new condition takes over from an old one of the same type and status.
 type transition struct {
+	state unique.Handle[conditionState]
+	unix  int64
+}
+
+type conditionState struct {
 	kind   string
 	status metav1.ConditionStatus
-	unix   int64
+}
+
+func transitionOf(condition *metav1.Condition) transition {
+	return transition{unique.Make(conditionState{condition.Type, condition.Status}), condition.LastTransitionTime.Unix()}
 }
 
 func (p *published) group() snapshot.GroupKey {
@@ -50,13 +58,20 @@ func publishedOf(object *v1alpha1.PodGroupCost) *published {
 		uid:  object.UID, resourceVersion: object.ResourceVersion, generation: object.Generation, digest: digestOf(object.Status),
 	}
 	for _, condition := range object.Status.Conditions {
-		record.transitions = append(record.transitions, transition{intern(condition.Type), intern(condition.Status), condition.LastTransitionTime.Unix()})
+		record.transitions = append(record.transitions, transitionOf(&condition))
 	}
 	record.lastScaleDown = lastVictimOf(object.Status.ScaleDowns)
 	if len(object.OwnerReferences) > 0 {
 		owner := object.OwnerReferences[0]
 		record.owner = rankers.Owner{APIVersion: intern(owner.APIVersion), Kind: intern(owner.Kind), Name: owner.Name, UID: owner.UID}
 	}
+	return record
+}
+
+// compact is publishedOf for a record that is kept. In groups of two, a second copy of each owner's name and UID shows in the heap.
+func (c *Controller) compact(object *v1alpha1.PodGroupCost) *published {
+	record := publishedOf(object)
+	record.owner = c.Index.SharedOwner(record.group())
 	return record
 }
 

@@ -179,7 +179,7 @@ func (c *Controller) notifyAll() {
 func (c *Controller) feeds() (feeds []feed.Feed) {
 	for _, namespace := range c.Cluster.Namespaces {
 		feeds = append(feeds, feed.New(c.Cluster, c.Client(namespace), feed.Sink[*v1alpha1.PodGroupCost, *published]{
-			Name: "podgroupcosts", Convert: publishedOf, Dispensable: c.Cluster.OneOfSeveral(),
+			Name: "podgroupcosts", Convert: c.compact, Dispensable: c.Cluster.OneOfSeveral(),
 			Set: c.observe, Delete: c.observeDeletion,
 			Known: func() []types.NamespacedName { return c.cache.names(namespace) },
 		}))

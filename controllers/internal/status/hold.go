@@ -32,7 +32,7 @@ func (c *Controller) heldCondition(key snapshot.GroupKey) *metav1.Condition {
 }
 
 func (p *published) records(condition *metav1.Condition) bool {
-	return slices.Contains(p.transitions, transition{condition.Type, condition.Status, condition.LastTransitionTime.Unix()})
+	return slices.Contains(p.transitions, transitionOf(condition))
 }
 
 // HeldSince asks the API server when the hold on a group began. It returns zero if none is on record.

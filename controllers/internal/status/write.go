@@ -41,7 +41,7 @@ func (c *Controller) store(ctx context.Context, key snapshot.GroupKey, current *
 		if err != nil {
 			return err
 		}
-		current = publishedOf(created)
+		current = c.compact(created)
 		c.cache.set(current)
 	case current.lastScaleDown != 0:
 		stored, err := read(ctx, objects, key)
@@ -77,7 +77,7 @@ func (c *Controller) update(ctx context.Context, key snapshot.GroupKey, current 
 	if err != nil {
 		return err
 	}
-	record := publishedOf(written)
+	record := c.compact(written)
 	record.writtenAt = c.Clock.Now()
 	c.cache.update(record)
 	if status.PolicyConfigMap == "" {
@@ -104,7 +104,7 @@ func (c *Controller) stamp(status *v1alpha1.PodGroupCostStatus, current *publish
 		}
 		condition.LastTransitionTime = metav1.NewTime(c.Clock.Now())
 		for _, old := range current.transitions {
-			if old.kind == condition.Type && old.status == condition.Status {
+			if old.state == transitionOf(condition).state {
 				condition.LastTransitionTime = metav1.Unix(old.unix, 0)
 			}
 		}
