@@ -94,6 +94,29 @@ var _ = Describe("The guard", func() {
 		Expect(left).To(HaveEach(0))
 	}))
 
+	DescribeTable("once a held scale-down is called off", func(after time.Duration, change func(*harness), allowed bool) {
+		inFakeTime(func() {
+			h := newHarness("holdBusyFor: 1h", 1, 1).start().lead()
+			defer h.stop()
+			h.scale(1)
+			Expect(h.allows("p0")).To(BeFalse())
+			time.Sleep(time.Minute)
+			h.scale(2)
+			time.Sleep(after)
+			change(h)
+			Expect(h.allows("p1")).To(Equal(allowed))
+		})()
+	},
+		Entry("refuses a retry that was under way", time.Duration(0), func(*harness) {}, false),
+		Entry("also after the hold has ended", time.Second, func(*harness) {}, false),
+		Entry("but not for long", retriesLast+time.Second, func(*harness) {}, true),
+		Entry("nor if the API server was not asked", time.Second, func(h *harness) {
+			h.guard.ownerReads.AllowN(time.Now(), h.guard.ownerReads.Burst())
+			h.guard.ownerReads.SetLimit(0)
+		}, true),
+		Entry("and lets a new scale-down take an idle pod", time.Second, func(h *harness) { h.hint("p1", 0); h.liveReplicas.Store(1) }, true),
+	)
+
 	It("goes on with an earlier leader's hold", inFakeTime(func() {
 		h := newHarness("holdBusyFor: 1h", 1)
 		h.recordedHold = time.Now().Add(-50 * time.Minute)

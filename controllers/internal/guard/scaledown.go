@@ -21,6 +21,8 @@ const (
 	// admissionLasts is how long an admitted pod counts as gone while the cache still shows it. Another
 	// webhook may have kept it.
 	admissionLasts = 5 * time.Second
+	// retriesLast is how long the controller may still ask for pods after a refused scale-down was called off.
+	retriesLast = 5 * time.Second
 	// recheck is how often a scale-down looks whether it has ended, and holdTick how often for pods that may go.
 	recheck  = 250 * time.Millisecond
 	holdTick = 2 * time.Second
@@ -64,6 +66,8 @@ type scaleDown struct {
 	lastDeletion time.Time
 	admitted     map[types.UID]deletion
 	live         liveOwner
+	// calledOffAt is when a scale-down last ended with refused pods that no longer had to go.
+	calledOffAt time.Time
 	// writes is nil unless some are under way, or have ended unnoticed.
 	writes *wakeUp
 	// hasCosts is true while the cost controller stands aside.
@@ -177,16 +181,37 @@ func (s *scaleDown) step(ctx context.Context) (underWay bool) {
 		s.answerAll(failOpen(noLeader))
 	}
 	standbyIdle := !s.guard.leads() && s.guard.Clock.Since(s.lastDeletion) > leaderlessGrace
-	if s.awaitExcess(ctx) <= 0 || standbyIdle {
+	began := s.now()
+	switch excess := s.awaitExcess(ctx); {
+	case standbyIdle:
 		s.answerAll(admit(notShrinking))
 		s.end()
 		return false
+	case excess <= 0:
+		if len(s.refused) > 0 {
+			s.calledOffAt = s.now()
+		}
+		s.answerAll(s.verdictWithoutExcess(rules, began))
+		s.end()
+		return s.justCalledOff()
 	}
 	tickDue := (s.resumed || len(s.refused) > 0) && s.guard.leads() && s.guard.Clock.Since(s.lastTick) >= holdTick
 	if len(s.waiting) > 0 || tickDue {
 		s.judge(ctx, rules)
 	}
 	return true
+}
+
+func (s *scaleDown) justCalledOff() bool { return s.guard.Clock.Since(s.calledOffAt) < retriesLast }
+
+// verdictWithoutExcess keeps a late retry from taking the pod that was spared. The cache may be what
+// is late, so only a size that the API server gave since that time counts.
+func (s *scaleDown) verdictWithoutExcess(rules *policy.Policy, since time.Time) verdict {
+	owner := s.live.owner
+	if s.justCalledOff() && !rules.Paused && !s.live.at.Before(since) && owner != nil && !owner.Deleting {
+		return outdated
+	}
+	return admit(notShrinking)
 }
 
 // collect takes the DELETEs that have come, and answers those that need no new verdict.

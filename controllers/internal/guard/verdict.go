@@ -26,6 +26,7 @@ const (
 	betterVictim reason = "better_victim"
 	held         reason = "held"
 	handingOver  reason = "handing_over"
+	calledOff    reason = "called_off"
 
 	notSynced     reason = "not_synced"
 	noPolicy      reason = "no_policy"
@@ -39,7 +40,7 @@ const (
 // reasonsByOutcome lists every verdict that there is.
 var reasonsByOutcome = map[outcome][]reason{
 	admitted:    {unguarded, notServing, notShrinking, bestVictim, holdExpired, noValue},
-	refused:     {betterVictim, held, handingOver},
+	refused:     {betterVictim, held, handingOver, calledOff},
 	wouldRefuse: {betterVictim, held},
 	failedOpen:  {notSynced, noPolicy, noLeader, timedOut, writeFailed, outOfPatience, panicked},
 }
@@ -59,3 +60,6 @@ func failOpen(why reason) verdict { return verdict{Outcome: failedOpen, Reason: 
 
 // stopping keeps a hold through a clean handover. The controller's next try reaches another replica, or none.
 var stopping = verdict{Outcome: refused, Reason: handingOver, Message: "this Downrank replica is stopping; the next try goes to another"}
+
+// outdated answers a retry that the controller began before it saw its workload grow again. That change has it sync once more.
+var outdated = verdict{Outcome: refused, Reason: calledOff, Message: "the scale-down was called off, and the workload has no pod to spare"}
