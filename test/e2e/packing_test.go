@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -115,7 +116,8 @@ var _ = Describe("plan --to", func() {
 	})
 
 	DescribeTable("names the nodes that the real scale-down then frees, with no zone skewed", func(to string, size int) {
-		useValues(packingValues)
+		// The plan has all workloads shrink at once, so no poll may come between two of them.
+		useValues(strings.Replace(packingValues, "interval: 200ms", "interval: 1h", 1))
 		before := inUse()
 		ahead := planned("-n", namespace, "--to", to).ScaleDown
 		startOperator().settle(all...)
