@@ -175,7 +175,8 @@ var _ = Describe("Signals", func() {
 		Expect(patches()).To(BeNumerically("<=", 3+1))
 	})
 
-	It("of 300 workers cause no write for jitter, and few when one turns busy or idle", func() {
+	// It takes 600 probes a second, and tells the end of a rewrite by a short silence, so it needs the cores.
+	It("of 300 workers cause no write for jitter, and few when one turns busy or idle", Serial, func() {
 		w := deploy("worker", 300, fixture.SoftZones, softHosts)
 		pods, l := w.Pods(), serveLoads(w.Pods())
 		random := rand.New(rand.NewPCG(3, 3))
