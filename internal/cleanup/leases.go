@@ -1,6 +1,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
 	"github.com/downrank/downrank/internal/policy"
@@ -17,8 +20,29 @@ import (
 // LeaseLabels are on the operator's Lease, so that it can be found in any namespace.
 var LeaseLabels = map[string]string{"app.kubernetes.io/name": "downrank"}
 
-// Leases returns the Leases of Downrank's operators, by whether one is running.
+const (
+	leasePoll = 250 * time.Millisecond
+	// longestLeaseWait is more than a Lease lasts. It matters only if this machine's clock is behind.
+	longestLeaseWait = 20 * time.Second
+)
+
+// Leases returns the Leases of Downrank's operators, by whether one is running. An uninstall takes the
+// operator's rights before it can give up its Lease, so each is watched until it is renewed or runs out.
 func (c *Cleaner) Leases(ctx context.Context) (held, free []coordinationv1.Lease, err error) {
+	began, firstSeen := time.Now(), map[types.UID]*metav1.MicroTime{}
+	err = wait.PollUntilContextCancel(ctx, leasePoll, true, func(ctx context.Context) (known bool, err error) {
+		held, free, err = c.listLeases(ctx)
+		known = true
+		for _, lease := range held {
+			firstSeen[lease.UID] = cmp.Or(firstSeen[lease.UID], lease.Spec.RenewTime)
+			known = known && !lease.Spec.RenewTime.Equal(firstSeen[lease.UID])
+		}
+		return known || time.Since(began) > longestLeaseWait, err
+	})
+	return held, free, err
+}
+
+func (c *Cleaner) listLeases(ctx context.Context) (held, free []coordinationv1.Lease, err error) {
 	options := metav1.ListOptions{LabelSelector: labels.Set(LeaseLabels).String()}
 	list, err := c.Cluster.Typed.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, options)
 	if apierrors.IsForbidden(err) {
