@@ -145,7 +145,7 @@ func (in *input) read() (*view, error) {
 
 func (in *input) readFiles(v *view, policyName types.NamespacedName) error {
 	objects, err := interruptible(in.command, func() (*dump.Dump, error) {
-		return dump.Load(in.files, in.command.InOrStdin(), newProgress(in.command).counter("Read %d pods"))
+		return dump.Load(in.files, in.command.InOrStdin(), newProgress(in.command).counter("Reading pods: %d"))
 	})
 	if err != nil {
 		return err

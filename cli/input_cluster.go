@@ -55,7 +55,7 @@ func (in *input) fill(v *view, cluster *feed.Cluster) (err error) {
 	shown := newProgress(in.command)
 	load := func(feeds ...feed.Feed) error {
 		for _, each := range feeds {
-			if err := each.Load(in.command.Context(), shown.counter("Read %d "+each.Name())); err != nil {
+			if err := each.Load(in.command.Context(), shown.counter("Reading "+each.Name()+": %d")); err != nil {
 				return err
 			}
 		}
