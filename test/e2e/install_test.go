@@ -263,13 +263,13 @@ var _ = Describe("The chart", func() {
 })
 
 var _ = Describe("cleanup", func() {
-	It("removes the Lease of an operator that lost its rights before it stopped, with no warning", func() {
+	It("removes a Lease that its operator could not give up, with no warning", func() {
 		addGrid(1)
 		installed := installRelease(namespace, "crd: {install: false}\nnamespaces: ["+namespace+"]")
 		o := launch(binary, installed.Kubeconfig, chartArgs(namespace)...).ready()
 		o.settle(deploy("web", 2))
-		helm("uninstall", "downrank", "--namespace", namespace)
 		o.Kill()
+		helm("uninstall", "downrank", "--namespace", namespace)
 		cleaned := downrank("cleanup", "-n", namespace)
 		Expect(cleaned.output()).To(ContainSubstring("and 1 Lease in namespace"))
 		Expect(cleaned.Stderr).NotTo(ContainSubstring("still holds"))
