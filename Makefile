@@ -33,7 +33,7 @@ tools: ## Install the programs that the tests run
 # The end-to-end specs mostly wait, so several clusters share the cores.
 test: tools ## Run all tests; RACE=1 adds the race detector
 	go test -count=1 -short -timeout=20m $(if $(RACE),-race) ./...
-	go run github.com/onsi/ginkgo/v2/ginkgo --procs=$(or $(CLUSTERS),3) --timeout=40m $(if $(RACE),--race) ./test/e2e
+	go run github.com/onsi/ginkgo/v2/ginkgo --procs=$(or $(CLUSTERS),2) --timeout=40m $(if $(RACE),--race) ./test/e2e
 
 # The controllers listen on every interface, so the suite gets a network namespace with loopback alone.
 # It has no way out, so all is fetched first.

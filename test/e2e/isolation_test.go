@@ -16,7 +16,8 @@ import (
 var _ = Describe("One workload does not hurt another", func() {
 	BeforeEach(func() { addGrid(2) })
 
-	It("by changing its hints faster than the write cap", func() {
+	// On busy cores the hints can beat a pod's write three times in a row, which counts as failing and not as waiting.
+	It("by changing its hints faster than the write cap", Serial, func() {
 		noisy := workload{must(local.Deploy(ctx, newNamespace(), "noisy", 40))}.await(40)
 		quiet := deploy("quiet", 40)
 		annotate(quiet.deployment(), v1alpha1.ProfileAnnotation, "none")
