@@ -2,6 +2,7 @@ package planner
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 )
 
@@ -25,6 +26,8 @@ const (
 // tieBreak is one way to break ties.
 type tieBreak struct {
 	holes holeFiller
+	// chance, if set, decides anew at each hole how to fill it.
+	chance *rand.Rand
 	// defersNewPods keeps new pods to fill holes in the published order. Otherwise they go as soon as they can.
 	defersNewPods bool
 	// eager are published pods that go as soon as they can, since they must be rewritten anyway.
@@ -48,7 +51,7 @@ type proposal struct {
 
 // cheapestOrder returns the pods in deletion order, with their costs. Each try is a whole simulated
 // scale-down, so a further one is made only where it may save a write.
-func (r *ranking) cheapestOrder(space costSpace, restoredNodes []string) (order []int, costs []int32) {
+func (r *ranking) cheapestOrder(space costSpace, restoredNodes []string, writes func(proposal) int) proposal {
 	best := r.propose(tieBreak{holes: pullLast}, space)
 	// On equal price the later try wins, as the orders that it leaves are cheaper to change.
 	try := func(ties tieBreak) {
@@ -71,13 +74,27 @@ func (r *ranking) cheapestOrder(space costSpace, restoredNodes []string) (order 
 	if moved := len(best.moved); best.rewrites > moved && moved > 0 && moved <= maxEager {
 		try(tieBreak{holes: pullLast, eager: best.moved})
 	}
+	// Fewer rewrites can take more second writes to keep a hard constraint meanwhile, so all writes count here.
+	if wanted := r.cheaperStretches(best, space); wanted != nil {
+		if other := r.propose(tieBreak{holes: pullLast, wanted: wanted}, space); writes(other) < writes(best) {
+			best = other
+		}
+	}
 	if len(restoredNodes) > 0 {
 		wanted, pods := r.spreadOut(best.order, restoredNodes)
 		if other := r.propose(tieBreak{holes: passOver, wanted: wanted}, space); other.rewrites <= restoreBudget*pods {
 			best = other
 		}
 	}
-	return best.order, best.costs
+	return best
+}
+
+// appendPlaces appends the proposal's pods with their costs.
+func (r *ranking) appendPlaces(places []Place, p proposal) []Place {
+	for at, pod := range p.order {
+		places = append(places, Place{Candidate: r.pods[pod], Cost: p.costs[at]})
+	}
+	return places
 }
 
 // intoWiderGaps returns the order with each new pod one place earlier, where the gap between the costs
@@ -166,6 +183,10 @@ func (s *scaleDown) pick(ties tieBreak, next int) (victim, resume int) {
 
 	ahead := earliest(acceptable, next)
 	switch {
+	case ties.chance != nil:
+		if ahead-next > maxPassedOver || ties.chance.IntN(2) == 0 {
+			return best[ties.chance.IntN(len(best))].last(), next
+		}
 	case ahead == s.remainingFrom(next+1):
 	case ties.holes == pullLast:
 		for _, c := range best {

@@ -209,11 +209,11 @@ func (p *Plan) appendRanked(request Request, parts *candidates) {
 	ranking := newRanking(request, p.Profile, parts)
 	p.TaintedNodes = ranking.taintedNodes()
 	restored := slices.DeleteFunc(slices.Clone(request.TaintedNodes), func(node string) bool { return slices.Contains(p.TaintedNodes, node) })
-	order, costs := ranking.cheapestOrder(parts.space, restored)
+	chosen := ranking.cheapestOrder(parts.space, restored, func(other proposal) int {
+		return len(orderWrites(request.Snapshot, ranking.appendPlaces(nil, other), parts.last))
+	})
 	start := len(p.Order)
-	for at, pod := range order {
-		p.Order = append(p.Order, Place{Candidate: parts.ranked[pod], Cost: costs[at]})
-	}
+	p.Order = ranking.appendPlaces(p.Order, chosen)
 	for _, ranker := range p.Profile.Rankers {
 		if timed, ok := ranker.Independent.(expiring); ok {
 			for _, candidate := range parts.ranked {
@@ -222,7 +222,7 @@ func (p *Plan) appendRanked(request Request, parts *candidates) {
 		}
 	}
 	if request.Detail > CostsOnly {
-		p.explain(ranking, order, p.Order[start:], request.Detail)
+		p.explain(ranking, chosen.order, p.Order[start:], request.Detail)
 	}
 	p.Writes = orderWrites(request.Snapshot, p.Order[start:], parts.last)
 }

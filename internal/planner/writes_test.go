@@ -89,6 +89,39 @@ var _ = Describe("Writes", func() {
 		Entry("with spread below it, on many nodes", "{name: HTTPProbe, args: {port: 80}}, {name: TopologySpread, tier: 2}", 40, 8.0),
 	)
 
+	// How the busy pods happen to lie on the nodes decides the price, so the limit must hold for each layout.
+	It("stay few in each of many layouts when a flip crosses several steps of load, with a declared spread over hosts", func() {
+		const layouts, flips = 30, 24
+		var means []float64
+		for range layouts {
+			nodes := fixture.Grid(2)
+			w := model.New(fixture.Policy("{name: HTTPProbe, args: {port: 80}}, {name: TopologySpread, tier: 2}"), nodes...)
+			for i := range 300 {
+				w.Place(model.Web, []string{nodes[i%len(nodes)].Name}, fixture.SoftZones, fixture.Spread(corev1.LabelHostname, corev1.ScheduleAnyway))
+			}
+			load := map[string]float64{}
+			w.Signals = map[string]map[string]float64{"HTTPProbe": load}
+			for _, name := range w.Order() {
+				load[name] = []float64{0, 0, 1, 2}[random.IntN(4)]
+			}
+			w.Publish()
+			writes := 0
+			for range flips {
+				if name := anyPod(w, random); load[name] == 0 {
+					load[name] = 3
+				} else {
+					load[name] = 0
+				}
+				writes += w.Publish()
+			}
+			Expect(w.Publish()).To(BeZero())
+			means = append(means, float64(writes)/flips)
+		}
+		slices.Sort(means)
+		GinkgoWriter.Printf("figure: four steps of load, declared hosts: %.2f writes per flip in the median layout, %.2f in the worst\n", means[layouts/2], means[layouts-1])
+		Expect(means).To(HaveEach(BeNumerically("<=", 8)))
+	})
+
 	DescribeTable("stay near one per pod when thousands pass through a group", func(deleteFirst string) {
 		w := model.Ranking("{name: PodAge, args: {deleteFirst: " + deleteFirst + "}}")
 		const passing = 4000

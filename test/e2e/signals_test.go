@@ -192,8 +192,7 @@ var _ = Describe("Signals", func() {
 		before := patches()
 		l.rounds(4, 300)
 		Expect(patches()).To(Equal(before))
-		flips := func() float64 {
-			const count = 6
+		flips := func(count int) float64 {
 			before := patches()
 			for range count {
 				// A pod from the inside of either half, so that it has to move.
@@ -205,13 +204,14 @@ var _ = Describe("Signals", func() {
 				Eventually(patches).Should(BeNumerically(">", sent))
 				o.quiet()
 			}
-			return float64(patches()-before) / count
+			return float64(patches()-before) / float64(count)
 		}
-		Expect(flips()).To(Equal(1.0))
+		Expect(flips(6)).To(Equal(1.0))
 		rankBy(probe + ", {name: TopologySpread, tier: 2}")
 		Eventually(patches).Should(BeNumerically(">", patches()))
 		o.quiet()
-		withSpread := flips()
+		// With spread, single flips differ by ten writes and more, so their average takes more of them.
+		withSpread := flips(24)
 		figure("300 workers with spread: %.1f writes per flip", withSpread)
 		Expect(withSpread).To(BeNumerically("<=", 8))
 		for _, pod := range w.scale(170).byCost()[30:] {
