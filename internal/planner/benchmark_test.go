@@ -46,8 +46,10 @@ func planRepeatedly(b *testing.B, w *model.World) {
 	b.ReportAllocs()
 	for b.Loop() {
 		request := w.Request(planner.CostsOnly)
-		request.Signals = func(*policy.Signal) planner.Readings {
-			return func(pod *rankers.Pod) (float64, bool) { return float64(pod.NodeName[len(pod.NodeName)-1] % 4), true }
+		if w.Signals == nil {
+			request.Signals = func(*policy.Signal) planner.Readings {
+				return func(pod *rankers.Pod) (float64, bool) { return float64(pod.NodeName[len(pod.NodeName)-1] % 4), true }
+			}
 		}
 		if plan := planner.Make(request); len(plan.Writes) == 0 {
 			b.Fatal("the plan has nothing to write")
@@ -79,6 +81,18 @@ func BenchmarkPlan(b *testing.B) {
 		w.Publish()
 		w.Delete(w.Order()[size/2])
 		w.Place(model.Web, []string{"b1"}, fixture.HardZones)
+		planRepeatedly(b, w)
+	})
+	// A costly replan: the pod crosses every step of load, and each leaves a hole in the spread over hosts.
+	eachSize(b, "a-worker-turns-busy", func(b *testing.B, size int) {
+		w := benchmarkWorld(b, fixture.Policy("{name: HTTPProbe, args: {port: 80}}, {name: TopologySpread, tier: 2}"), size, fixture.Spread(corev1.LabelHostname, corev1.ScheduleAnyway))
+		load := map[string]float64{}
+		w.Signals = map[string]map[string]float64{"HTTPProbe": load}
+		for i := range size {
+			load[fixture.Suffix(i)] = float64(i % 3)
+		}
+		w.Publish()
+		load[w.Order()[0]] = 3
 		planRepeatedly(b, w)
 	})
 	for _, name := range slices.Sorted(maps.Keys(builtin.Registry())) {
