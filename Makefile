@@ -30,9 +30,11 @@ tools: ## Install the programs that the tests run
 	@for name in kubectl promtool etcd helm; do go run ./hack/program $$name > /dev/null; done
 
 # Tests start programs that Go's cache of results knows nothing about, hence -count=1.
+# The planner's tests start no goroutine, so the race detector would only make them ten times slower.
 # The end-to-end specs mostly wait, so several clusters share the cores.
 test: tools ## Run all tests; RACE=1 adds the race detector
-	go test -count=1 -short -timeout=20m $(if $(RACE),-race) ./...
+	go test -count=1 -short -timeout=20m ./internal/planner
+	go test -count=1 -short -timeout=20m $(if $(RACE),-race) $$(go list ./... | grep -v '/internal/planner$$')
 	go run github.com/onsi/ginkgo/v2/ginkgo --procs=$(or $(CLUSTERS),2) --timeout=40m $(if $(RACE),--race) ./test/e2e
 
 # The controllers listen on every interface, so the suite gets a network namespace with loopback alone.
