@@ -35,8 +35,9 @@ func (r nodeConsolidation) Traits() rankers.Traits {
 }
 
 // consolidationSimulation's value has three parts: whether the node stays anyway, whether the pod's
-// removal worsens a ScheduleAnyway constraint, and the node's place. The constraint comes first only
-// while the nodes that stay hold more than the HPA's minimum, as it then costs no node at that minimum.
+// removal worsens a ScheduleAnyway constraint, and the node's place. With an HPA, the constraint comes
+// first only while the nodes that stay hold more than the minimum, as it then costs no node at that minimum.
+// With none it always does, as there is no known size at which the other nodes would be empty.
 type consolidationSimulation struct {
 	tallies
 	candidates []rankers.Candidate
@@ -95,7 +96,7 @@ func (s *consolidationSimulation) Value(pod int) (float64, bool) {
 	}
 	node := packing.StandingOf(candidate.Signal)
 	first, second := s.stays(node), s.worsened(pod, node) != nil
-	if s.autoscaled && s.spare > 0 {
+	if !s.autoscaled || s.spare > 0 {
 		first, second = second, first
 	}
 	return unit * (float64(2*digit(first)+digit(second)) + node.Place()), true

@@ -47,6 +47,16 @@ var _ = Describe("NodeConsolidation", func() {
 		Expect(w.scale(6).perNode()).To(Equal(map[string]int{"a2": 2, "b2": 2, "c2": 2}))
 	})
 
+	It("does not skew a workload with no HPA towards the zone of a database, while another one holds the other nodes", func() {
+		addNodes(6, "a1 b1 c1")
+		all := deployMany(2, 9, fixture.SoftZones)
+		Expect(all[0].zones()).To(Equal([]int{3, 3, 3}))
+		addPod("db", "db-0", "a1", fixture.OwnedBy("example.com/v1", "Database", "db"))
+		setPolicy(sample("pack-nodes"))
+		startOperator().settle(all...)
+		Expect(all[0].scale(6).zones()).To(Equal([]int{2, 2, 2}))
+	})
+
 	It("makes ten workloads agree on twelve of 24 nodes, and ignores passing pods", func() {
 		addGrid(8)
 		all := deployMany(10, 24, fixture.HardZones, fixture.HardHosts)
