@@ -14,14 +14,11 @@ import (
 
 // leastSkew is the least zone skew that so many pods can have, if chosen from one pod for each entry of nodes.
 func leastSkew(nodes []string, size int) int {
-	counts := make([]int, len(fixture.Zones))
-	for _, node := range nodes {
-		counts[slices.Index(fixture.Zones, fixture.ZoneOf(node))]++
-	}
+	counts := fixture.NamesPerZone(nodes)
 	for range len(nodes) - size {
 		counts[slices.Index(counts, slices.Max(counts))]--
 	}
-	return slices.Max(counts) - slices.Min(counts)
+	return fixture.Skew(counts)
 }
 
 var _ = DescribeTable("NodeConsolidation leaves none of 30 services more skewed than the nodes still in use require", func(perZone, databases int, autoscaled bool) {

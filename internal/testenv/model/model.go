@@ -170,10 +170,4 @@ func (w *World) Survivors(size int) (nodes []string) {
 }
 
 // Zones returns those survivors per zone.
-func (w *World) Zones(size int) []int {
-	counts := make([]int, len(fixture.Zones))
-	for _, node := range w.Survivors(size) {
-		counts[slices.Index(fixture.Zones, fixture.ZoneOf(node))]++
-	}
-	return counts
-}
+func (w *World) Zones(size int) []int { return fixture.NamesPerZone(w.Survivors(size)) }
