@@ -90,7 +90,8 @@ func expectRight() {
 	Eventually(func() int { return planned("-n", namespace).Writes }).Should(BeZero())
 }
 
-// deny installs a rule that refuses Downrank's patches of the pods that a CEL condition picks.
+// deny installs a rule that refuses Downrank's patches of the pods that a CEL condition picks. It covers the
+// spec's namespace alone, since the API server enforces a deleted rule for up to a second, into the next spec.
 func deny(condition string, picked *corev1.Pod) (lift func()) {
 	GinkgoHelper()
 	manifests := fmt.Sprintf(`
@@ -98,14 +99,16 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: frozen}
 spec:
-  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}]}
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}]
   validations: [{expression: "!(%s) || request.userInfo.username == 'admin'", message: frozen by a rule}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: frozen}
 spec: {policyName: frozen, validationActions: [Deny]}
-`, condition)
+`, namespace, condition)
 	applyForSpec(manifests)
 	Eventually(func() error {
 		return tryPatch(accountToken, picked, `{"metadata":{"annotations":{"downrank.dev/written-cost":"1"}}}`)
@@ -256,7 +259,7 @@ var _ = Describe("The costs end up right", func() {
 
 	It("when a rule denies patches in one namespace: the others carry on, and it is reported", func() {
 		other := workload{must(local.Deploy(ctx, newNamespace(), "other", 3))}.await(3)
-		lift := deny("object.metadata.namespace == '"+namespace+"'", w.Pods()[0])
+		lift := deny("true", w.Pods()[0])
 		o := startOperator()
 		Eventually(other.unranked).Should(BeEmpty())
 		Eventually(warnings(namespace, "WriteFailed")).Should(ConsistOf(And(HavePrefix("Warning Deployment/web"), ContainSubstring("frozen by a rule"))))

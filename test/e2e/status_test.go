@@ -107,7 +107,7 @@ var _ = Describe("The status command", func() {
 	})
 
 	It("reports failing writes", func() {
-		deny("object.metadata.namespace == '"+namespace+"'", w.Pods()[0])
+		deny("true", w.Pods()[0])
 		startLeader()
 		Eventually(w.readyReason).Should(Equal("WriteFailed"))
 		Expect(statusOf()).To(Equal(notKept("WriteFailed")))
