@@ -87,6 +87,8 @@ func (s *consolidationSimulation) worsened(pod int, node packing.Standing) *rank
 	return nil
 }
 
+func (s *consolidationSimulation) spreadFirst() bool { return !s.autoscaled || s.spare > 0 }
+
 func (s *consolidationSimulation) Value(pod int) (float64, bool) {
 	// The scale is that of a score, for thresholds.
 	const unit = 25
@@ -96,7 +98,7 @@ func (s *consolidationSimulation) Value(pod int) (float64, bool) {
 	}
 	node := packing.StandingOf(candidate.Signal)
 	first, second := s.stays(node), s.worsened(pod, node) != nil
-	if !s.autoscaled || s.spare > 0 {
+	if s.spreadFirst() {
 		first, second = second, first
 	}
 	return unit * (float64(2*digit(first)+digit(second)) + node.Place()), true
@@ -130,7 +132,7 @@ func (s *consolidationSimulation) Reason(pod int) string {
 		what = fmt.Sprintf("is about %d%% full and can be emptied, and the emptiest nodes go first", packing.Percent(max(node.Steady, node.Scaled)))
 	}
 	reason := "its node " + candidate.Pod.NodeName + " " + what
-	if constraint := s.worsened(pod, node); constraint != nil {
+	if constraint := s.worsened(pod, node); constraint != nil && !s.spreadFirst() {
 		reason += "; that comes before the " + domainWord(constraint.TopologyKey) + " spread"
 	}
 	return reason

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 	"pgregory.net/rapid"
 
+	"github.com/downrank/downrank/api/v1alpha1"
 	"github.com/downrank/downrank/internal/packing"
 	"github.com/downrank/downrank/internal/signals"
 	"github.com/downrank/downrank/internal/snapshot"
@@ -133,6 +135,26 @@ var _ = Describe("NodeConsolidation", func() {
 		w.Place(model.Web, on("a1 a2 b1 b1 b1 b1"), fixture.SoftZones)
 		Expect(w.left(model.Web, 5)).To(Equal(on("a2 b1 b1 b1 b1")))
 	})
+
+	DescribeTable("says that a node comes before the spread only where it does", func(autoscaled bool) {
+		w = packed{model.New(fixture.Policy("{name: PodHint}, {name: NodeConsolidation, tier: 2}"), fixture.Grid(2)...)}
+		// The fullest zone is busy, so each choice that is left worsens the spread.
+		for i := range 4 {
+			w.Pod(fmt.Sprint("busy-", i), "b1", fixture.SoftZones, fixture.Annotated(v1alpha1.HintAnnotation, "1"))
+		}
+		w.Place(model.Web, on("a1 a2"), fixture.SoftZones)
+		w.Place("other", on("a1 a2 a2"))
+		w.Place("db", on("b1"), stateful)
+		if autoscaled {
+			// The four busy pods, and one on the node that is kept for the other zone.
+			w.Autoscale(model.Web, 5)
+			w.Autoscale("other", 0)
+		}
+		Expect(fixture.NamesPerZone(w.left(model.Web, 5))).To(Equal([]int{1, 4, 0}))
+		reason := w.Plan().Order[0].Reason
+		Expect(reason).To(HavePrefix("its node a"))
+		Expect(strings.HasSuffix(reason, "that comes before the zone spread")).To(Equal(autoscaled), "%s", reason)
+	}, Entry("with an HPA and no pod to spare", true), Entry("with no HPA", false))
 
 	It("spreads over the hosts that stay anyway", func() {
 		w.Place(model.Web, on("a1 a1 a1 a2 a2 a2 a3"), fixture.Spread(corev1.LabelHostname, corev1.ScheduleAnyway))
