@@ -13,6 +13,7 @@ import (
 
 	"github.com/downrank/downrank/internal/dump"
 	"github.com/downrank/downrank/internal/testenv/fixture"
+	"github.com/downrank/downrank/internal/whatif"
 )
 
 // packingValues are the pack-nodes sample's main rankers, quick to settle. The chart adds the right to list HPAs.
@@ -117,32 +118,47 @@ var _ = Describe("plan --to", func() {
 		}
 		return nodes
 	}
-	BeforeEach(func() {
+	deployAll := func(options ...fixture.PodOption) {
+		GinkgoHelper()
 		addGrid(5)
-		all = deployMany(8, 12, fixture.SoftZones, fixture.Requests(corev1.ResourceCPU, "500m"))
+		all = deployMany(8, 12, append(options, fixture.SoftZones, fixture.Requests(corev1.ResourceCPU, "500m"))...)
 		for _, w := range all {
 			w.autoscale(3)
 		}
-	})
-
-	DescribeTable("names the nodes that the real scale-down then frees, with no zone skewed", func(to string, size int) {
+	}
+	// expectAsPlanned holds a real scale-down against the plan that was made before the operator ran.
+	expectAsPlanned := func(to string, size int) (stock, packed whatif.Freed) {
+		GinkgoHelper()
 		// The plan has all workloads shrink at once, so no poll may come between two of them.
 		useValues(strings.Replace(packingValues, "interval: 200ms", "interval: 1h", 1))
 		before := inUse()
-		ahead := planned("-n", namespace, "--to", to).ScaleDown
+		ahead := planned("-n", namespace, "--to", to).ScaleDown.Outcomes
 		startOperator().settle(all...)
-		stock, packed := ahead.Outcomes[0], ahead.Outcomes[1]
-		Expect(packed.Freed.Nodes.Least).To(BeNumerically(">", stock.Freed.Nodes.Most))
-		Expect(planned("-n", namespace, "--to", to).ScaleDown.Outcomes[1]).To(Equal(packed))
+		Expect(planned("-n", namespace, "--to", to).ScaleDown.Outcomes[1]).To(Equal(ahead[1]))
 		scaleAll(all, size)
-		Expect(sets.List(before.Difference(inUse()))).To(Equal(packed.FreedNodes))
+		Expect(sets.List(before.Difference(inUse()))).To(ConsistOf(ahead[1].FreedNodes))
 		for _, w := range all {
 			Expect(w.zones()).To(HaveEach(size / 3))
 		}
-		Expect(packed.ConstraintsBroken.Most + packed.ZonesLost.Most).To(BeZero())
+		Expect(ahead[1].ConstraintsBroken.Most + ahead[1].ZonesLost.Most).To(BeZero())
+		return ahead[0].Freed, ahead[1].Freed
+	}
+
+	DescribeTable("names the nodes that the real scale-down then frees, with no zone skewed", func(to string, size int) {
+		deployAll()
+		expectAsPlanned(to, size)
 	}, Entry(nil, "min", 3), Entry(nil, "50%", 6))
 
+	// Left to itself, the scheduler can stack a workload's pods so that few nodes come free. Here each workload
+	// is on four of a zone's five nodes, so any two of them hold its minimum, and any two can be emptied at 50%.
+	DescribeTable("frees more nodes than stock Kubernetes does at its luckiest", func(to string, size, least int) {
+		deployAll(fixture.HardHosts)
+		stock, packed := expectAsPlanned(to, size)
+		Expect(packed.Nodes.Least).To(And(BeNumerically(">=", least), BeNumerically(">", stock.Nodes.Most)))
+	}, Entry(nil, "min", 3, 9), Entry(nil, "50%", 6, 6))
+
 	It("compares policies side by side, live as from a file, and is right about stock's sure nodes", func() {
+		deployAll()
 		policies := []string{"--to", "min", "--policy", filepath.Join(root, "config/samples/spot-first.yaml"), "--policy", filepath.Join(root, "config/samples/pack-nodes.yaml")}
 		file := tempFile(kubectl(on(dump.Command)[1:]...))
 		live := planned(append(policies, "-n", namespace)...).ScaleDown
