@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -158,13 +159,25 @@ var _ = Describe("plan --to", func() {
 	}, Entry(nil, "min", 3, 9), Entry(nil, "50%", 6, 6))
 
 	It("compares policies side by side, live as from a file, and is right about stock's sure nodes", func() {
-		deployAll()
+		deployAll(fixture.HardHosts)
+		// The controller compares ages in doubling steps, which new pods cross while the commands run.
+		// No two pods turn ready in the same second, or it would go by their creation.
+		for _, w := range all {
+			for i, pod := range w.Pods() {
+				age := 3 * time.Hour
+				if strings.ContainsAny(pod.Spec.NodeName, "12") {
+					age = 50 * time.Minute
+				}
+				setRunningSince(pod, age+time.Duration(i)*time.Minute, 0)
+			}
+		}
 		policies := []string{"--to", "min", "--policy", filepath.Join(root, "config/samples/spot-first.yaml"), "--policy", filepath.Join(root, "config/samples/pack-nodes.yaml")}
 		file := tempFile(kubectl(on(dump.Command)[1:]...))
 		live := planned(append(policies, "-n", namespace)...).ScaleDown
 		Expect(planned(append(policies, "-n", namespace, "-f", file)...).ScaleDown.Outcomes[1:]).To(Equal(live.Outcomes[1:]))
 		Expect(downrank(append([]string{"plan", "-n", namespace}, policies...)...).output()).To(MatchRegexp(
 			`(?s)8 workloads, from 96 pods to 24\n +stock +spot-first +pack-nodes\n +Nodes freed, of 15 .*pack-nodes +[▁-█]+·+\n`))
+		Expect(live.Outcomes[0].FreedNodes).To(ConsistOf(on("a1 a2 b1 b2 c1 c2")), "the youngest pods go first")
 		scaleAll(all, 3)
 		Expect(inUse().HasAny(live.Outcomes[0].FreedNodes...)).To(BeFalse())
 	})
