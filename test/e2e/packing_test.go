@@ -137,7 +137,7 @@ var _ = Describe("plan --to", func() {
 		startOperator().settle(all...)
 		Expect(planned("-n", namespace, "--to", to).ScaleDown.Outcomes[1]).To(Equal(ahead[1]))
 		scaleAll(all, size)
-		Expect(sets.List(before.Difference(inUse()))).To(ConsistOf(ahead[1].FreedNodes))
+		Expect(sets.List(before.Difference(inUse()))).To(HaveExactElements(ahead[1].FreedNodes))
 		for _, w := range all {
 			Expect(w.zones()).To(HaveEach(size / 3))
 		}
